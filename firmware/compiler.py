@@ -4,7 +4,9 @@ The layers give their own instructions. This file puts them in order, around the
 """
 
 import math
+from collections.abc import Iterator, Sequence, Sized
 from dataclasses import dataclass
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -13,15 +15,21 @@ from amaranth.lib import data
 from unfading.rtl import formats, isa
 from unfading.rtl.errors import UnfadingError
 from unfading.rtl.isa import Activation, Mask, Op, Speculation, Verdict, Walk
+from unfading.rtl.passes import Finish
 
+from .body import Plan
 from .instructions import ALWAYS, UPDATING, Code, When, fixed, instruction, logarithm
-from .layers.dense import Dense
-from .layers.layer import Site
+from .layers.dense import Dense, Site
 from .memory_map import MemoryMap
 from .network import Rule
 from .packing import pack
+from .passes import Pass
+from .updates import integral_gain, step_gain
 
 MOST_SOFT_WEIGHT = 4
+
+#: Instructions, each after the layer that it works for.
+type Owned = Iterator[tuple[int | None, data.Const]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,11 @@ class Firmware:
     train: int
     #: The contents of the label table.
     labels: list[int]
+    #: Where a job enters that trains on the outputs of ``network.graph.cut``, if there is one.
+    resume: int | None = None
+    #: For each instruction, the layer that it works for, numbered through the body and then the
+    #: head; or None.
+    owners: tuple[int | None, ...] = ()
 
     @property
     def entries(self) -> list[list[int]]:
@@ -51,14 +64,36 @@ def entries_of(instructions: list[data.Const]) -> list[list[int]]:
 def compile_firmware(memory_map: MemoryMap, rule: Rule) -> Firmware:
     """Refuses a rule that needs memory which was not placed, or has a value out of range."""
     compiler = _Compiler(memory_map, rule)
-    predict, train = list(compiler.predict()), list(compiler.train())
+    body = memory_map.body
+    jobs = [list(compiler.predict()), list(compiler.train(body and body.train))]
+    jobs += [list(compiler.train(body.resume))] if body and body.resume else []
+    entries = list(accumulate(map(len, jobs[:-1]), initial=0))
+    if body:  # Its program is longer than a job's entry can reach.
+        jobs, entries = [[(None, jump) for jump in jumps_to(jobs)], *jobs], list(range(len(jobs)))
+    owners, instructions = zip(*chain(*jobs), strict=True)
     needs, labels = memory_map.needs, np.arange(memory_map.network.outputs)
     offsets = pack(
         isa.LabelOffsets,
         history=labels * memory_map.history.shape[1] * needs.histories,
         biased_relu=labels * memory_map.biased_relu.shape[1] * needs.biased_relus,
     )
-    return Firmware(predict + train, predict=0, train=len(predict), labels=offsets.tolist())
+    predict, train, *resume = entries
+    return Firmware(
+        list(instructions), predict, train, offsets.tolist(), next(iter(resume), None), owners
+    )
+
+
+def jumps_to(jobs: Sequence[Sized]) -> list[data.Const]:
+    """The start of a program in which these follow. Job ``n`` then enters at ``n``."""
+    starts = accumulate(map(len, jobs[:-1]), initial=len(jobs))
+    return [instruction(Op.JUMP, destination=start) for start in starts]
+
+
+def scatter(memory_map: MemoryMap, inputs: int) -> Code:
+    """Lays a sample out for a body: clears its place, then writes the inputs that are not zero."""
+    sample = {"source": memory_map.sample, "rows": inputs, "columns": 1}
+    for walk in Walk.EVERY, Walk.LISTED:
+        yield instruction(Op.SCATTER, matrix=sample | {"walk": walk})
 
 
 def tempered_softmax(rule: Rule) -> dict[str, int]:
@@ -85,17 +120,16 @@ def _softmax(temperature: float, total: float) -> dict[str, Any]:
 
 
 class _Compiler:
-    """``body`` and ``head`` pair the network's layers with their sites."""
+    """``head`` pairs the dense layers with their sites."""
 
     def __init__(self, memory_map: MemoryMap, rule: Rule) -> None:
-        self.map, self.rule = memory_map, rule
-        network, sites = memory_map.network, memory_map.sites
-        self.body = list(zip(network.body, sites, strict=False))
-        self.head = list(zip(network.head, sites[len(self.body) :], strict=True))
+        self.map, self.rule, self.network = memory_map, rule, memory_map.network
+        self.head = list(zip(self.network.head, memory_map.sites, strict=True))
         self.overlaps = Op.BOTH in memory_map.config.ops
+        self.addresses = memory_map.kernel_addresses
 
-        if len(rule.rates) < len(sites):
-            raise UnfadingError(f"The rule has {len(rule.rates)} rates for {len(sites)} layers.")
+        if len(rule.rates) < (layers := len(self.network.layers)):
+            raise UnfadingError(f"The rule has {len(rule.rates)} rates for {layers} layers.")
         needs = memory_map.needs
         for wanted, placed, what in (
             (rule.speculation, needs.histories and needs.biased_relus, "histories, biased_relus"),
@@ -106,68 +140,116 @@ class _Compiler:
             if wanted and not placed:
                 raise UnfadingError(f"The rule uses {what}: set that in the method's `needs`.")
 
-    def predict(self) -> Code:
-        yield from self._through_body()
+    def predict(self) -> Owned:
+        yield from self._through_body(self.map.body and self.map.body.predict)
         for dense, site in self.head:
-            yield from dense.forward(site)
-        yield instruction(Op.STOP, stop={"trained": False})
+            yield from self._of(site, dense.forward(site))
+        yield None, instruction(Op.STOP, stop={"trained": False})
 
-    def train(self) -> Code:
+    def train(self, plan: Plan | None) -> Owned:
         rule, miss = self.rule, [Verdict.MISS]
-        yield from self._through_body()
+        yield from self._through_body(plan)
         yield from self._through_head()
-        yield from self._check()
+        yield from ((None, each) for each in self._check())
 
         if rule.speculation and not self.overlaps:
             yield from self._deferred_speculation()
-        yield self._direction(miss)
+        yield None, self._direction(miss)
         for dense, site in reversed(self.head[1:]):
-            yield from dense.backward(site, miss)
-        if self.body:
-            dense, site = self.head[0]
-            for when, mask in self._masks(dense, site):
-                yield from dense.backward(site, when, mask=mask)
-        for layer, site in reversed(self.body):
-            if site.index:
-                yield from layer.backward(site, UPDATING)
-            yield from layer.gradient(site, UPDATING)
-            yield from layer.update(site, UPDATING, rule.rates[site.index], rule.integral_rate)
+            if self._propagates(site):
+                yield from self._of(site, dense.backward(site, miss))
+        if plan and plan.schedule.backward:
+            yield from self._back_through_body(plan)
         for dense, site in self.head:
             rates = rule.rates[site.index], rule.integral_rate
-            for when, mask in self._masks(dense, site):
-                yield from dense.update(site, when, *rates, mask=mask, gated=True)
+            for when, mask in self._masks(dense, site) if site.index >= self.network.frozen else ():
+                yield from self._of(site, dense.update(site, when, *rates, mask=mask, gated=True))
 
         if rule.period:
-            for layer, site in *self.body, *self.head:
-                pairs = self.map.penalties[site.index].address
-                yield layer.sweep(Op.PULL, site, periodic=True, walk=Walk.EVERY, pairs=pairs)
-        yield instruction(Op.STOP, stop={"trained": True, "period": rule.period or 1})
+            yield from self._pulls()
+        yield None, instruction(Op.STOP, stop={"trained": True, "period": rule.period or 1})
 
-    def _through_body(self) -> Code:
-        yield from self.map.network.layers[0].load(self.map.sites[0])
-        for layer, site in self.body:
-            yield from layer.forward(site)
+    def _through_body(self, plan: Plan | None) -> Owned:
+        if plan:
+            yield from ((None, each) for each in scatter(self.map, plan.schedule.inputs))
+            yield from self._passes(plan, plan.schedule.forward, ALWAYS)
 
-    def _through_head(self) -> Code:
+    def _back_through_body(self, plan: Plan) -> Owned:
+        (dense, site), graph = self.head[0], self.network.graph
+        walk = Walk.LISTED if graph.never_negative[graph.last] else Walk.EVERY
+        for when, mask in self._masks(dense, site):
+            yield from self._of(site, dense.backward(site, when, mask=mask, walk=walk))
+        yield from self._passes(plan, plan.schedule.backward, UPDATING)
+
+    def _passes(self, plan: Plan, passes: list[tuple[int, Pass]], when: When) -> Owned:
+        addresses = self.addresses | plan.arena.addresses
+        for node, each in passes:
+            if rated := self._with_rate(each):
+                owner = node if node >= 0 else None
+                yield from ((owner, code) for code in rated.code(addresses, when))
+
+    def _with_rate(self, made: Pass) -> Pass | None:
+        """A rate of zero leaves its pass out."""
+        if made.learner is None:
+            return made
+        layer, rule = self.network.kernels[made.learner], self.rule
+        if made.operands["finish"] == Finish.UPDATE:
+            rate = rule.rates[made.learner]
+            gain = step_gain(rate, layer.weight_point, layer.gradient_point)
+        else:
+            rate = rule.integral_rate
+            gain = integral_gain(rate, layer.gradient_point)
+        return made.having(rate=gain) if rate else None
+
+    def _pulls(self) -> Owned:
+        memory, frozen = self.map, self.network.frozen
+        for node, index in self.network.graph.kernels.items():
+            words, lanes = memory.weights[index].flat(memory.config).shape
+            matrix = {
+                "base": memory.weights[index].address,
+                "pairs": memory.penalties[index].address,
+                "rows": words - 1,
+                "columns": lanes,
+                "layer": index % 8,
+                "walk": Walk.FLAT,
+            }
+            if index >= frozen:
+                yield node, instruction(Op.PULL, periodic=True, matrix=matrix)
+        for dense, site in self.head:
+            pairs = memory.penalties[site.index].address
+            pull = dense.sweep(Op.PULL, site, periodic=True, walk=Walk.EVERY, pairs=pairs)
+            yield from self._of(site, iter([pull] * (site.index >= frozen)))
+
+    def _through_head(self) -> Owned:
         """With speculation the two directions cross at the second dense layer, so the speculated
         steps above it come first."""
         if self.rule.speculation:
-            yield self._direction(ALWAYS, speculative=True)
+            yield None, self._direction(ALWAYS, speculative=True)
         if crossing := self.rule.speculation and self.overlaps:
             for dense, site in reversed(self.head[2:]):
-                yield from dense.backward(site, ALWAYS, walk=Walk.EVERY)
+                if self._propagates(site):
+                    yield from self._of(site, dense.backward(site, ALWAYS, walk=Walk.EVERY))
         literal = self.rule.speculation == Speculation.LITERAL
         for depth, (dense, site) in enumerate(self.head):
             relu = Activation.EXPECTED if literal and depth == 0 else Activation.REMEMBERED
-            op = Op.BOTH if crossing and depth == 1 else Op.FORWARD
-            yield from dense.forward(site, relu, op)
+            op = Op.BOTH if crossing and depth == 1 and self._propagates(site) else Op.FORWARD
+            yield from self._of(site, dense.forward(site, relu, op))
 
-    def _deferred_speculation(self) -> Code:
+    def _deferred_speculation(self) -> Owned:
         """One array has nothing to hide the speculated steps behind, so they wait for a hit."""
         for depth, (dense, site) in reversed(list(enumerate(self.head))[1:]):
             mask = Mask.PREVIOUS if dense.rectified else Mask.ACTIVE
             walk = Walk.LISTED if depth == 1 else Walk.EVERY
-            yield from dense.backward(site, [Verdict.HIT], mask=mask, walk=walk)
+            if self._propagates(site):
+                yield from self._of(site, dense.backward(site, [Verdict.HIT], mask=mask, walk=walk))
+
+    def _propagates(self, site: Site) -> bool:
+        """Whether any layer below this one learns."""
+        return site.index > self.network.frozen
+
+    def _of(self, site: Site, code: Code) -> Owned:
+        owner = len(self.network.body) + site.index - len(self.network.kernels)
+        return ((owner, each) for each in code)
 
     def _check(self) -> Code:
         rule = self.rule
@@ -187,7 +269,7 @@ class _Compiler:
 
     def _masks(self, dense: Dense, site: Site) -> list[tuple[When, Mask]]:
         """The mask on a dense layer's deltas after the check, for each verdict that updates."""
-        speculation, first = self.rule.speculation, site.index == len(self.body)
+        speculation, first = self.rule.speculation, site is self.head[0][1]
         if dense.rectified and speculation and not (first and speculation == Speculation.SCALED):
             return [([Verdict.MISS], Mask.LATEST), ([Verdict.HIT], Mask.PREVIOUS)]
         return [(UPDATING, dense.mask)]

@@ -27,9 +27,9 @@ def instruction(
     periodic: bool = False,
     distilling: bool = False,
     origin: str = "",
-    **operands: dict[str, Any],
+    **operands: Any,
 ) -> data.Const:
-    """``operands`` is one member of ``isa.Operands``, with any inner structure as a tuple of items.
+    """``operands`` is one member of ``isa.Operands``: a number, or a dict of its fields.
 
     ``origin`` names the fields of the rule that the operands come from, for an error to blame.
     """
@@ -37,7 +37,8 @@ def instruction(
     heading = {"op": op, "verdicts": verdicts, "periodic": periodic, "distilling": distilling}
     ((kind, fields),) = operands.items()
     what = f"{op.name}, made from the rule's {origin}," if origin else op.name
-    return _encode((*heading.items(), ("operands", ((kind, tuple(fields.items())),))), what)
+    value = tuple(fields.items()) if isinstance(fields, dict) else fields
+    return _encode((*heading.items(), ("operands", ((kind, value),))), what)
 
 
 @lru_cache(maxsize=4096)  # Each change of rate compiles anew.

@@ -1,74 +1,73 @@
 """Where a network lives in a core's memories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
-from math import prod
 
 from unfading.rtl.config import CoreConfig, Unit
 from unfading.rtl.errors import UnfadingError
-from unfading.rtl.isa import INSTRUCTION_ENTRIES, Memory, Register
+from unfading.rtl.isa import INSTRUCTION_ENTRIES, MAX_LAYERS, Memory, Register
+from unfading.rtl.passes import VECTOR_ADDRESS_BITS
 
-from .layers.layer import Site
-from .network import Needs, Network
-
-
-@dataclass(frozen=True)
-class Region:
-    """An array in a device's memory. Its shape is logical: it never depends on the lanes.
-
-    In the weight memory the shape is ``(rows, columns)``, or ``(2, rows, columns)`` for pairs.
-    """
-
-    name: str
-    memory: Memory
-    address: int
-    shape: tuple[int, ...]
-    #: Its entries are halves of wider numbers, so they may be written signed or unsigned.
-    halves: bool = False
-
-    @property
-    def size(self) -> int:
-        """Its entries, without any padding to whole lanes."""
-        return prod(self.shape)
-
-    def words(self, config: CoreConfig) -> int:
-        """The words that it takes in the weight memory."""
-        return prod(self.shape[:-1]) * config.beats(self.shape[-1])
+from .body import Body
+from .layers.dense import Site
+from .network import MAX_HIDDEN_LAYERS, Needs, Network
+from .passes import Map
+from .regions import Region
+from .schedule import Seams
 
 
 class MemoryMap:
-    """Places a network, or says why it does not fit. Lists have an item for each matrix."""
+    """Places a network, or says why it does not fit. Lists have an item for each matrix.
+
+    The low addresses are the fast ones, so what is used most comes first: the body's maps, its
+    kernels, the head, and then what the methods keep.
+    """
 
     def __init__(self, network: Network, needs: Needs, config: CoreConfig) -> None:
         self.network, self.needs, self.config = network, needs, config
+        kernels = len(network.kernels)
 
         # Hidden neurons are numbered first, so that they index the biased ReLUs too.
         *hidden, outputs = accumulate((width + 1 for width in network.hidden), initial=0)
-        sizes = [layer.outputs for layer in network.body]
-        *body, inputs = accumulate(sizes, initial=outputs + network.outputs)
-        inputs += bool(body)  # The gate of the first dense layer's bias.
-        #: The number of each layer's first neuron, from the input up.
-        self.neurons = (inputs, *body, *hidden, outputs)
-        #: Where the sample and the outputs of each layer of the body start in the feature maps,
-        #: and where they end.
-        self.maps = list(accumulate([network.inputs, *sizes], initial=0)) if body else [0]
+        features = outputs + network.outputs
+        #: The number of the first neuron of each of ``network.widths``.
+        self.neurons = (features, *hidden, outputs)
+        #: And of the sample. After a body's outputs comes the gate of the head's first bias.
+        self.sample = features + (network.widths[0] + 1 if network.body else 0)
+        # The sample has list 0, and the body needs none.
+        first_list = min(kernels or bool(network.body), MAX_LAYERS - MAX_HIDDEN_LAYERS - 1)
+
+        weights = self._regions("weights", network.shapes)
+        gates = self._regions("gates of filters", [(1, each.filters) for each in network.kernels])
+        self.body: Body | None = None
+        if network.body:
+            lasting = sum(region.words(config) for region in (*weights[:kernels], *gates))
+            seams = Seams(config.vector, self.sample, features, first_list)
+            self.body = Body(network.graph, seams, config, room=config.fast_words - lasting)
 
         #: How much of the weight memory is taken.
-        self.words = 0
-        self.weights = self._place("weights", network.shapes)
-        #: Borrowed by one layer at a time, so they overlap.
-        self.scratch = [
-            Region(f"scratch of layer {index}", Memory.WEIGHTS, self.words, layer.scratch)
-            for index, layer in enumerate(network.layers)
-        ]
-        self.words += max(region.words(config) for region in self.scratch)
+        self.words = self.body.words if self.body else 0
+        #: For each convolution, a gate for each filter, which scales the updates of its weights.
+        self.filter_gates = self._place(gates)
+        self.weights = self._place(weights)
         pairs = [(2, *shape) for shape in network.shapes]
         #: Sums of squared gradients: the low halves, then the high ones.
-        self.integrals = self._place("path integrals", pairs if needs.integrals else [], True)
+        self.integrals = self._place(self._regions("path integrals", pairs * needs.integrals, True))
         #: The stiffnesses, then the anchors.
-        self.penalties = self._place("penalties", pairs if needs.penalties else [])
-        self.sites = [self._site(index) for index in range(len(network.layers))]
+        self.penalties = self._place(self._regions("penalties", pairs * needs.penalties))
+        #: For each layer of the head.
+        self.sites = [
+            Site(
+                index,
+                first_list + depth,
+                weights=self.weights[index].address,
+                integrals=self.integrals[index].address if self.integrals else 0,
+                source=self.neurons[depth],
+                target=self.neurons[depth + 1],
+            )
+            for depth, index in enumerate(range(kernels, len(network.layers)))
+        ]
 
         labels = network.outputs
         self.history = Region(
@@ -78,12 +77,11 @@ class MemoryMap:
             "biased ReLUs", Memory.BIASED_RELU, 0, (labels if needs.biased_relus else 1, outputs)
         )
         #: One region for each of ``network.widths``, with the bias's gate last in all but the
-        #: outputs'. The body has no gates.
-        firsts = self.neurons[len(network.body) :]
+        #: outputs'.
         sizes = [width + 1 for width in network.widths[:-1]] + [labels]
         self.gates = [
             Region(f"gates of layer {layer}", Memory.GATES, first, (size,))
-            for layer, (first, size) in enumerate(zip(firsts, sizes, strict=True))
+            for layer, (first, size) in enumerate(zip(self.neurons, sizes, strict=True))
         ]
         self.labels = Region("label offsets", Memory.LABELS, 0, (labels,))
         self.registers = Region("registers", Memory.REGISTERS, 0, (len(Register),))
@@ -99,33 +97,40 @@ class MemoryMap:
         self._require(instructions, self.config.instructions, "instructions", "Use fewer layers")
         return Region("program", Memory.PROGRAM, 0, (instructions, INSTRUCTION_ENTRIES))
 
-    def _site(self, index: int) -> Site:
-        mapped = index < len(self.network.body)
-        return Site(
-            index,
-            self.network.weight_point,
-            weights=self.weights[index].address,
-            integrals=self.integrals[index].address if self.integrals else 0,
-            scratch=self.scratch[index].address,
-            source=self.neurons[index],
-            target=self.neurons[index + 1],
-            gradient=self.neurons[0],
-            input_map=self.maps[index] if mapped else 0,
-            output_map=self.maps[index + 1] if mapped else 0,
-        )
+    @property
+    def kernel_addresses(self) -> dict[Map, int]:
+        """The first vector of each map that the body keeps from step to step."""
+        words = {}
+        for index, kernel in enumerate(self.body.kernels if self.body else ()):
+            words[kernel.weights] = self.weights[index].address
+            words[kernel.gates] = self.filter_gates[index].address
+            if self.integrals:
+                words[kernel.low] = low = self.integrals[index].address
+                words[kernel.high] = low + self.weights[index].words(self.config)
+        return {each: word * self.config.vectors_a_word for each, word in words.items()}
 
-    def _place(
+    def _regions(
         self, name: str, shapes: Sequence[tuple[int, ...]], halves: bool = False
     ) -> list[Region]:
-        """Smallest first: the low addresses are the fast ones, and small matrices are used most."""
-        regions = [
-            Region(f"{name} of layer {layer}", Memory.WEIGHTS, 0, shape, halves)
+        kernels = len(self.network.kernels)
+        return [
+            Region(f"{name} of layer {layer}", Memory.WEIGHTS, 0, shape, halves, layer < kernels)
             for layer, shape in enumerate(shapes)
         ]
-        for layer in sorted(range(len(regions)), key=lambda layer: regions[layer].size):
-            regions[layer] = replace(regions[layer], address=self.words)
+
+    def _place(self, regions: list[Region]) -> list[Region]:
+        """Kernels by how often a weight is used. Then matrices, the smallest and busiest first."""
+
+        def rank(layer: int) -> tuple[int, int]:
+            kernel = self.network.layers[layer]
+            uses = kernel.outputs // kernel.shape[1] if regions[layer].planar else 0
+            return -uses, regions[layer].size
+
+        placed = list(regions)
+        for layer in sorted(range(len(regions)), key=rank):
+            placed[layer] = replace(regions[layer], address=self.words)
             self.words += regions[layer].words(self.config)
-        return regions
+        return placed
 
     def _check_fit(self) -> None:
         network, config = self.network, self.config
@@ -134,7 +139,7 @@ class MemoryMap:
         for unit, needed, what in (
             (Unit.CONSOLIDATION, needs.penalties or needs.integrals, "ewc, si or weight decay"),
             (Unit.DISTILLATION, needs.soft_targets, "distill"),
-            *((layer.unit, True, f"{type(layer).__name__.lower()}s") for layer in network.layers),
+            (Unit.CONVOLUTION, network.body, "convolutions"),
         ):
             if needed and unit not in config.units:
                 raise UnfadingError(
@@ -143,18 +148,16 @@ class MemoryMap:
                 )
         inputs = network.inputs + needs.soft_targets * network.outputs
         self._require(inputs, config.inputs, "inputs", smaller)
-        self._require(self.maps[-1], config.feature_maps, "entries of feature maps", smaller)
-        for layer in network.layers:
-            for limit in layer.limits(config):
-                self._require(*limit)
         self._require(network.outputs, config.outputs, "outputs", fewer)
-        self._require(self.neurons[0], config.neurons, "neurons", narrower)
+        self._require(self.sample, config.neurons, "neurons", narrower)
         self._require(
             self.words * config.lanes,
             config.weight_words * config.lanes,
             "weight slots, with its method's share and the padding to whole lanes",
             narrower,
         )
+        vectors = (at + each.vectors(config) for each, at in self.kernel_addresses.items())
+        self._require(max(vectors, default=0), 1 << VECTOR_ADDRESS_BITS, "vectors", narrower)
         self._require(self.history.size, config.histories, "entries of softmax history", fewer)
         self._require(self.biased_relu.size, config.biased_relus, "biased ReLUs", narrower)
 

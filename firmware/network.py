@@ -6,8 +6,10 @@ from itertools import pairwise
 from math import prod
 
 from unfading.rtl.errors import UnfadingError
-from unfading.rtl.isa import MAX_LAYERS, Speculation
+from unfading.rtl.isa import Speculation
 
+from .graph import Graph
+from .layers.convolution import Convolution
 from .layers.dense import Dense
 from .layers.layer import Layer
 
@@ -16,46 +18,67 @@ MAX_HIDDEN_LAYERS = 4
 
 @dataclass(frozen=True)
 class Network:
-    """A body, such as convolutions, then a head of dense layers, then a softmax."""
+    """A body, which is a graph of layers on images, then a head of dense layers, then a softmax."""
 
     inputs: int
     #: The widths of the head's layers that have a ReLU.
     hidden: tuple[int, ...]
     outputs: int
-    #: Fraction bits of the 16-bit weights.
+    #: Fraction bits of the head's 16-bit weights.
     weight_point: int = 13
-    #: What the inputs go through first. These layers have no gates, and do not speculate.
+    #: What the inputs go through first, each after those that it takes. The head takes the last.
     body: tuple[Layer, ...] = ()
+    #: The first so many ``layers`` do not learn.
+    frozen: int = 0
+    #: For each layer of the head, if they differ: the fraction bits in place of ``weight_point``.
+    head_points: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "hidden", tuple(self.hidden))
-        if not 1 <= len(self.hidden) <= MAX_HIDDEN_LAYERS:
+        if len(self.hidden) > MAX_HIDDEN_LAYERS:
             raise UnfadingError(
-                f"A network has 1 to {MAX_HIDDEN_LAYERS} hidden layers, not {len(self.hidden)}. "
+                f"A network has at most {MAX_HIDDEN_LAYERS} hidden layers, not {len(self.hidden)}. "
                 "Give their widths, as in --hidden 400,400."
             )
-        if len(self.layers) > MAX_LAYERS:
-            raise UnfadingError(f"A network has at most {MAX_LAYERS} layers. Use fewer (--hidden).")
+        if any(isinstance(layer, Dense) for layer in self.body):
+            raise UnfadingError("Dense layers belong in the head. Give their widths as hidden.")
         if min(self.widths) < 1:
             raise UnfadingError(f"Every layer of {self} needs at least one neuron.")
-        given = [self.inputs, *(layer.outputs for layer in self.body)]
-        for layer, inputs in zip(self.body, given, strict=False):
-            if isinstance(layer, Dense):
-                raise UnfadingError("Dense layers belong in the head. Give their widths as hidden.")
-            if prod(layer.input_shape) != inputs:
-                shape = " x ".join(map(str, layer.input_shape))
-                raise UnfadingError(f"The layer {layer} takes {shape} inputs, not {inputs:,}.")
+        if self.body and prod(image := self.body[0].image) != self.inputs:
+            shape = " x ".join(map(str, image))
+            raise UnfadingError(
+                f"The layer {self.body[0]} takes {shape} inputs, not {self.inputs:,}."
+            )
+        if not 0 <= self.frozen < (layers := len(self.graph.kernels) + len(self.head)):
+            raise UnfadingError(
+                f"The network has {layers} layers with weights, so frozen must be from 0 to "
+                f"{layers - 1}, not {self.frozen}."
+            )
+
+    @cached_property
+    def graph(self) -> Graph:
+        """How the body's layers are joined."""
+        return Graph(self.body, self.frozen)
+
+    @cached_property
+    def kernels(self) -> tuple[Convolution, ...]:
+        """The body's layers that have weights."""
+        return tuple(layer for layer in self.body if isinstance(layer, Convolution))
 
     @cached_property
     def head(self) -> tuple[Dense, ...]:
         """The hidden layers and the one that gives the logits."""
-        *hidden, last = pairwise(self.widths)
-        return (*(Dense(*each) for each in hidden), Dense(*last, rectified=False))
+        last = len(self.hidden)
+        points = self.head_points or (self.weight_point,) * (last + 1)
+        return tuple(
+            Dense(*widths, rectified=depth < last, weight_point=point)
+            for depth, (widths, point) in enumerate(zip(pairwise(self.widths), points, strict=True))
+        )
 
     @property
-    def layers(self) -> tuple[Layer, ...]:
-        """All of them, from the input up."""
-        return self.body + self.head
+    def layers(self) -> tuple[Convolution | Dense, ...]:
+        """All that have weights, from the input up."""
+        return self.kernels + self.head
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -68,8 +91,8 @@ class Network:
         return [layer.shape for layer in self.layers]
 
     def __str__(self) -> str:
-        sample = ["x".join(map(str, self.body[0].input_shape))] if self.body else []
-        return "-".join(map(str, [*sample, *self.body, *self.widths]))
+        sample = ["x".join(map(str, self.body[0].image))] if self.body else []
+        return "-".join(map(str, [*sample, *self.kernels, *self.widths]))
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def pack_one(shape: ShapeLike, fields: Items, what: str) -> int:
         field = layout[name]
         if isinstance(value, tuple):
             value = pack_one(field.shape, value, what)
-        else:
+        elif not isinstance(value, int) or int(value) not in codes_of(field.shape):
             value = int(checked(value, codes_of(field.shape), f"The field `{name}` of {what}"))
         bits |= (value & (1 << field.width) - 1) << field.offset
     return bits

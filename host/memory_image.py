@@ -36,8 +36,9 @@ class MemoryImage:
         """As it is now, with the rule and the rate that it last used."""
         memory, device, firmware = learner.memory, learner.device, learner.deployment.firmware
         words = np.zeros((memory.words, device.config.lanes), "<i2")
-        for region in (*memory.weights, *memory.integrals, *memory.penalties):
-            tiles = to_words(device.read(region), device.config.lanes)
+        for region in (*memory.weights, *memory.filter_gates, *memory.integrals, *memory.penalties):
+            flat = region.flat(device.config) if region.planar else region
+            tiles = to_words(device.read(flat), device.config.lanes)
             words[region.address :][: region.words(device.config)] = tiles.reshape(
                 -1, words.shape[1]
             )

@@ -24,8 +24,11 @@ class Unit(IntFlag):
 
 _OPS = {
     Unit.CONSOLIDATION: (Op.PULL, Op.INTEGRATE),
-    Unit.CONVOLUTION: (Op.SCATTER, Op.UNPOOL, Op.CORRELATE),
+    Unit.CONVOLUTION: (Op.SCATTER, Op.PREPARE, Op.PASS, Op.JUMP),
 }
+
+#: Wider ones would leave the first layers of most networks half empty.
+_WIDEST_VECTOR = 16
 
 #: The most that the instruction set can address.
 LIMITS: dict[str, Any] = {
@@ -37,8 +40,9 @@ LIMITS: dict[str, Any] = {
     "outputs": 1 << OUTPUT_BITS,
     "histories": 1 << 16,
     "biased_relus": 1 << 16,
-    "instructions": 1 << 8,
-    "feature_maps": 1 << 16,
+    "instructions": 1 << 12,
+    "picks": 4,
+    "fast_words": 1 << 24,
 }
 
 
@@ -59,13 +63,16 @@ class CoreConfig:
     histories: int = 1024
     #: Speculation and Activation History need one for each label and hidden neuron.
     biased_relus: int = 8192
-    instructions: int = 64
-    #: With convolution: the entries of an image and of all its pooled layers.
-    feature_maps: int = 2048
+    instructions: int = 256
+    #: The inputs that the convolution unit takes in a cycle, at most a ``vector``. It has a
+    #: vector of multipliers for each.
+    picks: int = 2
     units: Unit = Unit.ALL
     #: Two arrays can go forward and backward at once. A single one runs every operation, so the
     #: same multipliers give twice the lanes.
     arrays: int = 2
+    #: The first words, which answer in a cycle. Firmware keeps its busiest data in them.
+    fast_words: int = LIMITS["fast_words"]
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "units", Unit(self.units))
@@ -87,13 +94,27 @@ class CoreConfig:
 
     @property
     def deltas(self) -> int:
-        """A convolution's gradient is kept among the deltas, at the numbers of the inputs."""
+        """A convolution's sample is kept among the deltas, at the numbers of the inputs."""
         return self.gates if Unit.CONVOLUTION in self.units else self.neurons
 
     @property
     def accumulator(self) -> Shape:
         """Wide enough for any row or column of extreme values, so order cannot change a sum."""
         return signed(32 + ceil_log2(max(self.inputs, self.neurons) + 1))
+
+    @property
+    def vector(self) -> int:
+        """The channels that the convolution unit works on at once: a power of two."""
+        return min(1 << self.lanes.bit_length() - 1, _WIDEST_VECTOR)
+
+    @property
+    def vectors_a_word(self) -> int:
+        """Also a power of two. The lanes after the last vector are not used."""
+        return (1 << self.lanes.bit_length() - 1) // self.vector
+
+    def chunks(self, channels: int) -> int:
+        """The vectors that a pixel of so many channels takes."""
+        return -(-channels // self.vector)
 
     def beats(self, columns: int) -> int:
         """The words in a row of so many columns, and so the cycles that it takes to cross."""

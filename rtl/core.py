@@ -22,7 +22,7 @@ PHASES = {
     Counter.BACKWARD_CYCLES: (Op.BACKWARD,),
     Counter.SIMULTANEOUS_CYCLES: (Op.BOTH,),
     Counter.SOFTMAX_CYCLES: (Op.SOFTMAX, Op.CHECK, Op.DIRECTION),
-    Counter.UPDATE_CYCLES: (Op.OUTER, Op.UNPOOL, Op.CORRELATE),
+    Counter.UPDATE_CYCLES: (Op.OUTER,),
     Counter.INTEGRAL_CYCLES: (Op.INTEGRATE,),
     Counter.PULL_CYCLES: (Op.PULL,),
 }
@@ -92,10 +92,7 @@ class Core(wiring.Component):
         m.d.comb += sweep.eq(operands.matrix)
         # Tied low, the fields that call on a missing unit take its logic out with them.
         if Unit.CONVOLUTION not in config.units:
-            m.d.comb += [
-                field.eq(0)
-                for field in (sweep.window, sweep.walk[-1], sweep.activation[-1], sweep.mask[-1])
-            ]
+            m.d.comb += sweep.walk[-1].eq(0)
         if Unit.DISTILLATION not in config.units:
             m.d.comb += lists.jobs.p.taught.eq(0)
 
@@ -111,6 +108,8 @@ class Core(wiring.Component):
         m.d.comb += [
             labels.reads[0].address.eq(job.p.label),
             lists.matrix.eq(sweep),
+            lists.below.eq(sweep.layer),
+            lists.target.eq(sweep.target),
             lists.restart.eq(sequencer.start & among(op, Op.FORWARD, Op.BOTH)),
             lists.read.address.eq(Mux(directs, output.sample.address, matrix.list.address)),
             lists.read.enable.eq(matrix.list.enable),

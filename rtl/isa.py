@@ -1,7 +1,7 @@
 """The instruction set, and what else crosses the core's boundary.
 
-A program is straight-line code. It runs from a job's entry to the next ``STOP``, and an
-instruction whose condition does not hold is passed over.
+A program runs from a job's entry to the next ``STOP``. It has no loops, and an instruction whose
+condition does not hold is passed over.
 
 Neurons are numbered across layers, and each layer has one more number for its bias. A matrix has a
 row for each input neuron, the bias last; a row crosses the lanes in beats.
@@ -12,6 +12,7 @@ from enum import IntEnum
 from amaranth.lib import data
 
 from . import formats
+from .passes import Geometry, Pass
 
 
 class Op(IntEnum):
@@ -37,12 +38,14 @@ class Op(IntEnum):
     CHECK = 8
     #: Output deltas: the error of the softmax or of its history, scaled to size one.
     DIRECTION = 9
-    #: Write the listed inputs into a feature map or, walking ``EVERY`` row, clear it.
+    #: Write the listed inputs among the deltas or, walking ``EVERY`` row, clear their place.
     SCATTER = 10
-    #: Store a convolution's deltas in the weight memory, as a matrix with a row for each position.
-    UNPOOL = 11
-    #: ``gradient[i, :] += x[i, p] * D[p, :]`` over the positions ``p`` of such a matrix ``D``.
-    CORRELATE = 12
+    #: Give the convolution unit the ``Geometry`` of its next pass.
+    PREPARE = 11
+    #: Run that pass. ``passes.py`` has both.
+    PASS = 12
+    #: Go on at another instruction. It lets a job enter anywhere in a long program.
+    JUMP = 13
 
 
 class Verdict(IntEnum):
@@ -77,10 +80,6 @@ class Activation(IntEnum):
     EXPECTED = 2
     #: Hand the sums to the softmax.
     LOGITS = 3
-    #: Keep the largest of each two by two positions in a feature map, and list those that fire.
-    POOLED = 4
-    #: Store the sums among the deltas.
-    GRADIENT = 5
 
 
 class Walk(IntEnum):
@@ -89,10 +88,8 @@ class Walk(IntEnum):
     #: Those in the layer's list.
     LISTED = 0
     EVERY = 1
-    #: For each position of a convolution's window, every row.
-    BY_POSITION = 2
-    #: For every row, each position. Each row has sums or deltas of its own: its gradient.
-    BY_ROW = 3
+    #: Every row, all with the first one's dither: these rows are words, which follow the lanes.
+    FLAT = 2
 
 
 class Mask(IntEnum):
@@ -104,30 +101,6 @@ class Mask(IntEnum):
     LATEST = 1
     #: The next bit: after the forward pass, the mask that had been speculated.
     PREVIOUS = 2
-    #: In a convolution, at the position that won the pooling, if it fired.
-    WINNERS = 3
-    ALL = 4
-
-
-SIDE_BITS = 8
-
-
-class Window(data.Struct):
-    """How a kernel slides over a feature map, which lies line by line with a pixel's channels
-    together. All zero for a dense layer."""
-
-    #: Where the input map and the pooled output map start.
-    input_map: 16
-    output_map: 16
-    #: The last position along a line, and the last line of positions.
-    right: SIDE_BITS
-    bottom: SIDE_BITS
-    channels: 8
-    #: The kernel's last line, and the inputs in each of its lines.
-    last_line: 3
-    patch_line: 11
-    #: From the last input of one such line to the first of the next.
-    line_gap: 16
 
 
 class Matrix(data.Struct):
@@ -154,7 +127,6 @@ class Matrix(data.Struct):
     shift: 4
     #: The logarithm of the factor from an input times the error to a row's step.
     rate: formats.LOG
-    window: Window
 
 
 class Softmax(data.Struct):
@@ -190,6 +162,9 @@ class Operands(data.Union):
     softmax: Softmax
     check: Check
     stop: Stop
+    geometry: Geometry
+    run: Pass
+    destination: 16
 
 
 class Instruction(data.Struct):

@@ -43,15 +43,6 @@ class WeightPort(wiring.Signature):
         )
 
 
-class Pooled(data.Struct):
-    """An entry of a feature map."""
-
-    value: WORD
-    #: Which of the four pooled positions gave it, and whether its ReLU fired.
-    winner: 2
-    fired: 1
-
-
 class Access(data.Struct):
     """A host's read or write of one entry."""
 

@@ -1,167 +1,189 @@
-"""The instructions of a convolution with its max pooling.
-
-They use the dense layers' arithmetic, with the positions in place of the columns: that makes the
-vectors long, and the order of a sum cannot change it.
-"""
+"""The passes of the convolution unit. ``g`` is a ``Geometry``, and ``p`` a ``Pass``."""
 
 import numpy as np
 
 from unfading.rtl import formats as fmt
-from unfading.rtl.isa import Counter, Walk
+from unfading.rtl.isa import Counter, Op, Register
+from unfading.rtl.passes import PLAIN_SHIFT, VECTOR_ADDRESS_BITS, Finish, Product, Side, Tally
 
-from . import dense_ops, matrix_ops
-from .state import (
-    Integers,
-    Record,
-    State,
-    Words,
-    copy,
-    internal,
-    list_nonzero,
-    matrix,
-    padded,
-    requantise,
-    rows_of,
-    weights_of,
-)
+from .arithmetic import dither, round_shift, row_step, saturate, weigh
+from .matrix_ops import INTEGRAL_NOISE, STEP_NOISE
+from .state import Integers, Record, State, Words, internal, list_nonzero
 
 
 @internal
-def scatter(s: State, at: Record) -> None:
-    """Writes the listed inputs into their feature map or, walking every row, clears it."""
-    image, values, listed = s.maps[at.input_map :], s.values[at.layer], at.walk == Walk.LISTED
-    for n, row in enumerate(rows_of(s, at)[:-1]):
-        image[row] = values[n] if listed else 0
+def run(s: State, g: Record, p: Record, log_error: int) -> None:
+    """Makes a sum for each column of each of the target's pixels, and finishes them."""
+    sums = np.zeros(((p.right + 1) * (p.bottom + 1), g.columns), np.int64)
+    if g.product == Product.GATHER:
+        _gather(s, g, p, sums)
+    elif g.product == Product.MAXIMUM or g.product == Product.WINNER:
+        _search(s, g, p, sums)
+    else:
+        _multiply(s, g, p, sums)
+    _finish(s, g, p, sums, log_error)
 
 
 @internal
-def forward(s: State, at: Record) -> None:
-    """Convolves, rectifies and pools into the output map, and lists what fired."""
-    inputs, kernel, rows = _patches(s, at), weights_of(s, at), rows_of(s, at)
-    positions = inputs.shape[1]
-    outputs, pooled, winners = s.columns[:], s.maps[at.output_map :], s.winners[at.output_map :]
-    for channel in range(at.columns):
-        matrix_ops.forward(inputs, rows, kernel[:, channel].copy(), s.sums[:])
-        saturated = requantise(s.sums[:positions], at.shift, np.bool_(True), outputs)
-        s.counters[Counter.SATURATED_ACTIVATIONS.value] += saturated
-        _pool(at, outputs, pooled[channel:], winners[channel:])
-    pooled = pooled[: positions // 4 * at.columns]
-    copy(pooled, s.activations[at.target :])
-    list_nonzero(s, at.layer + 1, pooled)
+def _slot(s: State, address: int, step: int, channel: int) -> int:
+    """Where a channel lies among the weights, if its chunks are ``step`` vectors apart."""
+    chunk, lane = divmod(channel, s.vector)
+    word, group = divmod((address + chunk * step) % (1 << VECTOR_ADDRESS_BITS), s.vectors_a_word)
+    return word * s.lanes + group * s.vector + lane
 
 
 @internal
-def backward(s: State, at: Record) -> None:
-    """Adds each position's ``kernel @ deltas`` to the inputs under its window."""
-    deltas = np.empty((_positions(at), at.columns), np.int16)
-    _unpool(s, at, deltas)
-    line = at.patch_line + at.line_gap - 1
-    sums = np.zeros((at.bottom + at.last_line + 1) * line, np.int64)
-    filters, patch = weights_of(s, at)[:-1, : at.columns].T.copy(), np.empty(at.rows, np.int64)
-    for position in range(len(deltas)):
-        patch[:] = 0
-        for channel in range(at.columns):
-            delta, weights = deltas[position, channel], filters[channel]
-            if delta:
-                for i in range(len(patch)):
-                    patch[i] += weights[i] * delta
-        y, x = divmod(position, at.right + 1)
-        for down in range(at.last_line + 1):
-            source, target = (
-                patch[down * at.patch_line :],
-                sums[(y + down) * line + x * at.channels :],
-            )
-            for i in range(at.patch_line):
-                target[i] += source[i]
-    saturated = requantise(sums, at.shift, np.bool_(False), s.deltas[at.source :])
-    s.counters[Counter.SATURATED_DELTAS.value] += saturated
+def _pixel(s: State, address: int, step: int, channels: Words) -> None:
+    for start in range(0, len(channels), s.vector):
+        source, target = s.weights[_slot(s, address, step, start) :], channels[start:]
+        for lane in range(min(s.vector, len(target))):
+            target[lane] = source[lane]
 
 
 @internal
-def unpool(s: State, at: Record) -> None:
-    """Stores the deltas in the weight memory, with a row for each position, for ``correlate``."""
-    _unpool(s, at, matrix(s, at.base, _positions(at), at.columns))
+def _under(s: State, g: Record, p: Record, line: int, tap: int, pixels: Words) -> None:
+    """What lies under one tap of the window, at each position."""
+    winners, address = np.empty(pixels.shape[1], np.int16), p.kernel + _offset(g, line, tap)
+    for position, pixel in enumerate(pixels):
+        down, across = divmod(position, g.right + 1)
+        x, y = g.left + across * g.stride_x + tap, g.top + down * g.stride_y + line
+        offset = down * g.line_stride + line * g.width + x
+        if not (0 <= x < g.width and 0 <= y < g.height):
+            pixel[:] = 0 if g.constant else g.fill
+            continue
+        _pixel(s, p.source + offset, g.plane, pixel)
+        if p.beside == Side.WINNERS:
+            _pixel(s, p.side + offset, g.plane, winners)
+            for c in range(len(pixel)):
+                pixel[c] *= winners[c] == address + position * (g.stride_x == 0)
 
 
 @internal
-def correlate(s: State, at: Record) -> None:
-    """The kernel's gradient, summed over positions and rounded once, stored among the deltas."""
-    inputs, rows = _patches(s, at), rows_of(s, at)
-    deltas, gradient = matrix(s, at.base, _positions(at), at.columns), s.deltas[at.target :]
-    for channel in range(at.columns):
-        matrix_ops.backward(inputs, rows, deltas[:, channel].copy(), s.sums[:])
-        saturated = requantise(s.sums[: len(rows)], at.shift, np.bool_(False), s.steps[:])
-        s.counters[Counter.SATURATED_ACTIVATIONS.value] += saturated
-        for row in rows:
-            gradient[row * at.columns + channel] = s.steps[row]
+def _offset(g: Record, line: int, tap: int) -> int:
+    return line * g.line_step + tap * g.tap_step
 
 
 @internal
-def update(s: State, at: Record, log_error: int) -> None:
-    """Each row of the kernel is updated with its own gradient in place of the deltas."""
-    rows, stored = at.rows + 1, s.deltas[at.target :]
-    gradient = np.zeros((rows, padded(s, at.columns)), np.int16)
-    for row in range(rows):
-        for channel in range(at.columns):
-            gradient[row, channel] = stored[row * at.columns + channel]
-    dense_ops.update(s, at, np.full(rows, 1 << fmt.ACTIVATION_POINT, np.int16), gradient, log_error)
+def _kernel(s: State, g: Record, p: Record, offset: int, kernel: Words) -> None:
+    """A row for each channel, or each position in a correlation, or one if depthwise."""
+    if g.constant:
+        kernel[:] = g.fill
+    elif g.product == Product.TRANSPOSE:
+        column = np.empty(len(kernel), np.int16)
+        for j in range(g.columns):
+            start = p.kernel + offset + j // s.vector * g.column_step + j % s.vector
+            _pixel(s, start, g.chunk_step, column)
+            for row in range(len(kernel)):
+                kernel[row, j] = column[row]
+    else:
+        step = s.vector if g.product == Product.CORRELATE else g.chunk_step
+        for row in range(len(kernel)):
+            start = p.kernel + offset + row // s.vector * step + row % s.vector
+            _pixel(s, start, g.column_step, kernel[row])
 
 
 @internal
-def _positions(at: Record) -> int:
-    return (at.right + 1) * (at.bottom + 1)
+def _multiply(s: State, g: Record, p: Record, sums: Integers) -> None:
+    positions, correlates = (g.right + 1) * (g.bottom + 1), g.product == Product.CORRELATE
+    rows_a_tap = 1 if g.depthwise else g.channels
+    pixels = np.empty((positions, g.columns if g.depthwise else g.channels), np.int16)
+    kernel = np.empty((positions if correlates else rows_a_tap, g.columns), np.int16)
+    if correlates:
+        _kernel(s, g, p, 0, kernel)
+    for number in range((g.last_line + 1) * (g.last_tap + 1)):
+        line, tap = divmod(number, g.last_tap + 1)
+        _under(s, g, p, line, tap, pixels)
+        if not correlates:
+            _kernel(s, g, p, _offset(g, line, tap), kernel)
+        for position, pixel in enumerate(pixels):
+            for c in range(rows_a_tap):
+                total = sums[(number * rows_a_tap + c) if correlates else position]
+                factors = kernel[position if correlates else c]
+                value = pixel[c]
+                if g.depthwise:
+                    for j in range(len(total)):
+                        total[j] += pixel[j] * factors[j]
+                elif value:
+                    for j in range(len(total)):
+                        total[j] += value * factors[j]
 
 
 @internal
-def _patches(s: State, at: Record) -> Words:
-    """A row for each row of the kernel, the bias last, holding its input at every position."""
-    across, down = at.right + 1, at.bottom + 1
-    width, image = across + at.last_line, s.maps[at.input_map :]
-    planes = np.empty((at.channels, (down + at.last_line) * width), np.int16)
-    for channel, plane in enumerate(planes):
-        for pixel in range(len(plane)):
-            plane[pixel] = image[np.uint64(pixel * at.channels + channel)]
-    inputs = np.empty((at.rows + 1, down, across), np.int16)
-    for row in range(at.rows):
-        line, within = divmod(row, at.patch_line)
-        pixel, channel = divmod(within, at.channels)
-        for y in range(down):
-            source, target = planes[channel, (line + y) * width + pixel :], inputs[row, y]
-            for x in range(across):
-                target[x] = source[x]
-    inputs[at.rows] = 1 << fmt.ACTIVATION_POINT
-    return inputs.reshape(at.rows + 1, down * across)
+def _search(s: State, g: Record, p: Record, sums: Integers) -> None:
+    pixels, best = np.empty(sums.shape, np.int16), np.empty(sums.shape, np.int16)
+    for number in range((g.last_line + 1) * (g.last_tap + 1)):
+        line, tap = divmod(number, g.last_tap + 1)
+        _under(s, g, p, line, tap, pixels)
+        for position, pixel in enumerate(pixels):
+            for j, value in enumerate(pixel):
+                if number == 0 or value > best[position, j]:
+                    best[position, j] = value
+                    found = value if g.product == Product.MAXIMUM else number
+                    sums[position, j] = found << PLAIN_SHIFT
 
 
 @internal
-def _pool(at: Record, outputs: Words, pooled: Words, winners: Integers) -> None:
-    """The largest of each two by two outputs of a channel, and the corner where it first comes."""
-    across, neuron = at.right + 1, 0
-    for y in range(0, at.bottom + 1, 2):
-        upper, lower = outputs[y * across :], outputs[(y + 1) * across :]
-        for x in range(0, across, 2):
-            a, b, c, d = upper[x], upper[x + 1], lower[x], lower[x + 1]
-            below = max(c, d) > max(a, b)
-            pooled[neuron], winners[neuron] = (
-                max(a, b, c, d),
-                2 * below + (d > c if below else b > a),
-            )
-            neuron += at.columns
+def _gather(s: State, g: Record, p: Record, sums: Integers) -> None:
+    for position in range(len(sums)):
+        y, across = divmod(position, g.right + 1)
+        for j in range(g.columns):
+            x = g.left + across * g.stride_x + j
+            if 0 <= x < g.width:
+                sums[position, j] = np.int64(s.deltas[p.source + y * g.width + x]) << PLAIN_SHIFT
 
 
 @internal
-def _unpool(s: State, at: Record, unpooled: Words) -> None:
-    """A row for each position: a pooled neuron's delta where it won and fired, otherwise zero."""
-    deltas, pooled, winners = (
-        s.deltas[at.target :],
-        s.maps[at.output_map :],
-        s.winners[at.output_map :],
-    )
-    unpooled[:] = 0
-    across, neuron = at.right + 1, 0
-    for y in range(0, at.bottom + 1, 2):
-        for x in range(0, across, 2):
-            for channel in range(at.columns):
-                position = (y + (winners[neuron] >> 1)) * across + x + (winners[neuron] & 1)
-                unpooled[position, channel] = deltas[neuron] * (pooled[neuron] > 0)
-                neuron += 1
+def _finish(s: State, g: Record, p: Record, sums: Integers, log_error: int) -> None:
+    sides, addends = np.zeros(g.columns, np.int16), np.zeros(g.columns, np.int16)
+    squares, clipped = p.finish == Finish.INTEGRATE, 0
+    op, one = Op.INTEGRATE.value if squares else Op.OUTER.value, 1 << fmt.ACTIVATION_POINT
+    for pixel in range(len(sums)):
+        y, x = divmod(pixel, p.right + 1)
+        offset = y * p.line + x * p.step
+        if p.beside == Side.BIAS or p.beside == Side.GATE:
+            _pixel(s, p.side, g.column_step if p.beside == Side.BIAS else 1, sides)
+        elif p.beside == Side.MASK or p.beside == Side.LOW:
+            _pixel(s, p.side + offset, p.plane, sides)
+        if p.adds:
+            _pixel(s, p.addend + offset, p.plane, addends)
+        step = noise = 0
+        if p.finish != Finish.STORE:
+            noise = dither(s.registers[Register.KEY.value], op, p.layer, (p.first + x) & 0xFFFF)
+            value = weigh(one, one) if squares else one
+            exact = row_step(value, p.rate + (log_error << squares), noise)
+            step = saturate(exact)
+            s.counters[Counter.SATURATED_STEPS.value] += step != exact
+
+        for j in range(g.columns):
+            side, addend = np.int64(sides[j]), np.int64(addends[j])
+            bias = side << p.bias_point if p.beside == Side.BIAS else 0
+            exact = round_shift(sums[pixel, j] + bias, p.shift)
+            word = saturate(exact)
+            if p.finish == Finish.STORE:
+                total = word + addend
+                result = saturate(total)
+                if (p.rectified and result < 0) or (p.beside == Side.MASK and side <= 0):
+                    result = 0
+                else:
+                    clipped += word != exact or result != total
+            elif squares:
+                growth = (weigh(word, word) * step + (noise & INTEGRAL_NOISE)) >> fmt.INTEGRAL_SHIFT
+                if p.beside == Side.LOW:
+                    result = min((addend & 0xFFFF) + (((side & 0xFFFF) + growth) >> 16), 0xFFFF)
+                else:
+                    result = addend + growth
+            else:
+                change = weigh(word, side & 0x3FF) * step + (noise & STEP_NOISE)
+                total = addend - (change >> fmt.STEP_SHIFT)
+                result = saturate(total)
+                clipped += word != exact
+                s.counters[Counter.SATURATED_WEIGHTS.value] += result != total
+            if p.listed:
+                s.activations[p.first + offset + j] = result
+            else:
+                s.weights[_slot(s, p.target + offset, p.plane, j)] = result
+
+    if p.listed:
+        list_nonzero(s, p.layer + 1, s.activations[p.first : p.first + sums.size])
+    if p.tally != Tally.NONE:
+        s.counters[Counter.SATURATED_WEIGHTS.value + p.tally] += clipped

@@ -1,9 +1,9 @@
-"""The instructions of a dense layer, and the updates that convolutions share with it."""
+"""The instructions that sweep a matrix."""
 
 import numpy as np
 
 from unfading.rtl import formats as fmt
-from unfading.rtl.isa import Activation, Counter, Mask, Op, Register
+from unfading.rtl.isa import Activation, Counter, Mask, Op, Register, Walk
 
 from . import matrix_ops
 from .arithmetic import dither, row_step, saturate, weigh
@@ -81,14 +81,14 @@ def backward(s: State, at: Record, columns: Words) -> None:
 
 
 @internal
-def update(s: State, at: Record, values: Words, deltas: Words, log_error: int) -> None:
-    """``OUTER`` or ``INTEGRATE``. The rows share one row of ``deltas``, or each has its own."""
+def update(s: State, at: Record, deltas: Words, log_error: int) -> None:
+    """``OUTER`` or ``INTEGRATE``."""
     rows, steps, squared = rows_of(s, at), s.steps[:], at.op == Op.INTEGRATE
+    values = s.values[at.layer]
     row_gates, column_gates, gated = s.gates[at.source :], s.gates[at.target :], at.gated
     if squared or gated:
-        for columns in deltas:
-            for j in range(at.columns):
-                columns[j] = weigh(columns[j], columns[j] if squared else column_gates[j])
+        for j in range(at.columns):
+            deltas[j] = weigh(deltas[j], deltas[j] if squared else column_gates[j])
 
     noise, log_factor, saturated = _noise(s, at, rows), at.rate + (log_error << squared), 0
     for n, row in enumerate(rows):
@@ -115,8 +115,16 @@ def pull(s: State, at: Record) -> None:
 
 
 @internal
+def scatter(s: State, at: Record) -> None:
+    """Writes the listed inputs among the deltas or, walking every row, clears their place."""
+    table, values, listed = s.deltas[at.source :], s.values[at.layer], at.walk == Walk.LISTED
+    for n, row in enumerate(rows_of(s, at)[:-1]):
+        table[row] = values[n] if listed else 0
+
+
+@internal
 def _noise(s: State, at: Record, rows: Rows) -> Integers:
     key, op, layer, noise = s.registers[Register.KEY.value], at.op, at.layer, s.noise[:]
     for n in range(len(rows)):
-        noise[n] = dither(key, op, layer, rows[n])
+        noise[n] = dither(key, op, layer, rows[n] * (at.walk != Walk.FLAT))
     return noise

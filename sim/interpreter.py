@@ -11,7 +11,7 @@ from unfading.rtl import formats as fmt
 from unfading.rtl import isa
 from unfading.rtl.isa import Counter, Op, Register, Verdict, Walk
 
-from . import arithmetic, convolution_ops, dense_ops, matrix_ops, output_ops, state
+from . import arithmetic, convolution_ops, dense_ops, output_ops
 from .arithmetic import Int
 from .jit import cached_njit
 from .state import Integers, Record, State, Words, copy, end_list, internal, list_nonzero
@@ -28,7 +28,8 @@ def _load(s: State, job: Record, sample: Words) -> None:
 
 @njit(inline="always")
 def _run_dense(s: State, at: Record, job: Record, offsets: Record, log_error: Int) -> None:
-    if at.layer == 0:  # The sample's width may include soft targets; the instruction's does not.
+    if at.layer == 0 and at.walk == Walk.LISTED:
+        # The sample's width may include soft targets; the instruction's does not.
         s.rows[0, s.lengths[0] - 1] = at.rows
     # The backward half of BOTH reads its masks before the forward half replaces them.
     if at.op == Op.BACKWARD or at.op == Op.BOTH:
@@ -36,26 +37,11 @@ def _run_dense(s: State, at: Record, job: Record, offsets: Record, log_error: In
     if at.op == Op.FORWARD or at.op == Op.BOTH:
         dense_ops.forward(s, at, offsets)
     elif at.op == Op.OUTER or at.op == Op.INTEGRATE:
-        columns = dense_ops.masked_deltas(s, at, job, offsets)
-        dense_ops.update(s, at, s.values[at.layer], columns.reshape(1, -1), log_error)
+        dense_ops.update(s, at, dense_ops.masked_deltas(s, at, job, offsets), log_error)
     elif at.op == Op.PULL:
         dense_ops.pull(s, at)
-
-
-@njit(inline="always")
-def _run_convolution(s: State, at: Record, log_error: Int) -> None:
-    if at.op == Op.SCATTER:
-        convolution_ops.scatter(s, at)
-    elif at.op == Op.FORWARD:
-        convolution_ops.forward(s, at)
-    elif at.op == Op.BACKWARD:
-        convolution_ops.backward(s, at)
-    elif at.op == Op.UNPOOL:
-        convolution_ops.unpool(s, at)
-    elif at.op == Op.CORRELATE:
-        convolution_ops.correlate(s, at)
-    else:
-        convolution_ops.update(s, at, log_error)
+    elif at.op == Op.SCATTER:
+        dense_ops.scatter(s, at)
 
 
 @internal
@@ -67,7 +53,7 @@ def _tick(registers: Integers, period: int) -> None:
 
 @internal
 def _run_job(
-    s: State, program: Record, job: Record, offsets: Record, convolves: bool | None
+    s: State, program: Record, passes: Record | None, job: Record, offsets: Record
 ) -> tuple[int, int]:
     first, stop, label, taught = job.first, job.last + 1, job.label - job.first, job.taught
     logits, probabilities = s.logits[first:stop], s.probabilities[first:stop]
@@ -77,7 +63,9 @@ def _run_job(
     log_error: Int = np.int64(0)
     verdict, due = Verdict.MISS.value, s.registers[Register.COUNTDOWN.value] == 0
 
-    for at in program[job.entry :]:
+    entry = program[job.entry].destination if program[job.entry].op == Op.JUMP else job.entry
+    for address in range(entry, len(program)):
+        at = program[address]
         if at.op == Op.STOP:
             if at.trained:
                 _tick(s.registers, at.period)
@@ -106,39 +94,40 @@ def _run_job(
                 output_ops.taught_error(probabilities, label, tempered, s.targets[:taught], deltas)
             else:
                 output_ops.direction(history if at.speculative else probabilities, label, deltas)
-        elif at.op != Op.SCATTER and (at.walk == Walk.LISTED or at.walk == Walk.EVERY):
+        elif at.op != Op.PREPARE and at.op != Op.PASS:
             _run_dense(s, at, job, offsets, log_error)
-        elif (
-            convolves is not None
-        ):  # Numba leaves this out for None, and compiles in half the time.
-            _run_convolution(s, at, log_error)
+        # Numba leaves this out for None, and compiles in half the time.
+        elif passes is not None:  # noqa: SIM102
+            if at.op == Op.PASS:
+                convolution_ops.run(s, passes[0][address - 1], passes[1][address], log_error)
     return first + logits.argmax(), verdict
 
 
 def _cached_entry_point() -> Callable[..., None]:
     # Numba checks only this file for changes, but it also keys its cache on what a closure holds.
-    modules = (fmt, isa, arithmetic, convolution_ops, dense_ops, matrix_ops, output_ops, state)
-    sources = hashlib.sha256(b"".join(Path(str(m.__file__)).read_bytes() for m in modules))
+    folders = Path(__file__).parent, Path(isa.__file__).parent
+    files = sorted(file for folder in folders for file in folder.glob("*.py"))
+    sources = hashlib.sha256(b"".join(map(Path.read_bytes, files)))
     fingerprint = sources.hexdigest()
 
     @cached_njit
     def run_jobs(
         s: State,
         program: Record,
+        passes: Record | None,
         labels: Record,
         jobs: Record,
         samples: Words,
         outcomes: Integers,
         first_watched: int,
         watched: Words,
-        convolves: bool | None,
     ) -> None:
         """Fills each row of ``outcomes`` with a prediction and a verdict, and each row of
         ``watched`` with the activations from the neuron ``first_watched`` on."""
         _ = fingerprint
         for n, job in enumerate(jobs):
             _load(s, job, samples[n])
-            outcomes[n, 0], outcomes[n, 1] = _run_job(s, program, job, labels[job.label], convolves)
+            outcomes[n, 0], outcomes[n, 1] = _run_job(s, program, passes, job, labels[job.label])
             copy(s.activations[first_watched : first_watched + watched.shape[1]], watched[n])
 
     return run_jobs

@@ -1,7 +1,6 @@
 """What the MAC arrays and the update unit do to a matrix.
 
-``rows`` lists the rows to work on and ``values`` their inputs. An update has one row of ``deltas``
-for them all, or one for each.
+``rows`` lists the rows to work on and ``values`` their inputs.
 
 Numba widens integer arithmetic to 64 bits. A cast to ``int32`` marks a value known to fit, which
 doubles the width of the vector code. Before a shift that is not enough, so NumPy's functions,
@@ -98,10 +97,9 @@ def outer(weights: Words, rows: Rows, steps: Words, deltas: Words, noise: Intege
     saturated = int32(0)
     for n, row in enumerate(rows):
         w, step, row_noise = weights[row], steps[n], noise[n] & STEP_NOISE
-        columns = deltas[min(n, len(deltas) - 1)]
         if step:
             for j in range(len(w)):
-                w[j], clipped = _descend(w[j], step, columns[j], row_noise)
+                w[j], clipped = _descend(w[j], step, deltas[j], row_noise)
                 saturated = int32(saturated + clipped)
     return int(saturated)
 
@@ -131,10 +129,9 @@ def integrate(
     """``integrals[rows] += round(steps x deltas)``, unsigned. The high word stops at its top."""
     for n, row in enumerate(rows):
         lows, highs, step, row_noise = low[row], high[row], steps[n], noise[n] & INTEGRAL_NOISE
-        columns = deltas[min(n, len(deltas) - 1)]
         if step:
             for j in range(len(lows)):
-                growth = _rounded(step, columns[j], row_noise, fmt.INTEGRAL_SHIFT)
+                growth = _rounded(step, deltas[j], row_noise, fmt.INTEGRAL_SHIFT)
                 total = np.add(int32(np.uint16(lows[j])), growth)
                 lows[j] = total
                 carried = np.add(int32(np.uint16(highs[j])), np.right_shift(total, int32(16)))

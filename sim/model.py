@@ -3,8 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from amaranth import Shape
-from amaranth.lib import data
 from numpy.typing import ArrayLike, NDArray
 
 from unfading.firmware.device import ENTRY_TYPES, Counts, Device, as_entries, as_inputs
@@ -14,6 +12,7 @@ from unfading.rtl import isa
 from unfading.rtl.config import LIMITS, CoreConfig
 from unfading.rtl.isa import Memory
 
+from .decoding import decode
 from .interpreter import run_jobs
 from .state import USUAL_WEIGHTS, blank_state
 
@@ -43,11 +42,15 @@ class Model(Device):
 
     def read(self, region: Region) -> NDArray[np.integer]:
         """A copy, in the type that a core's answer would have."""
+        if region.planar:
+            return region.unflatten(self.read(region.flat(self.config)), self.config)
         return self._view(region).astype(ENTRY_TYPES[region.memory])
 
     def write(self, region: Region, values: ArrayLike) -> None:
         """Checks the values as any device does. A program is decoded here, once for all jobs."""
         entries = as_entries(region, values, ENTRY_TYPES[region.memory])
+        if region.planar:
+            region, entries = region.flat(self.config), region.flatten(entries, self.config)
         if region.memory == Memory.WEIGHTS:
             self._words(region)[:] = 0  # The padding too, as a core's is.
         self._view(region)[...] = entries
@@ -68,18 +71,17 @@ class Model(Device):
         outcomes = np.empty((len(jobs), 2), np.int64)
         watched = np.empty((len(jobs), len(neurons)), np.int16)
         inputs = np.require(as_inputs(inputs), None, ["C", "W"])
-        convolves = bool((self._program["op"] == isa.Op.SCATTER.value).any()) or None
         records = unpack(isa.Job, jobs)
         run_jobs(
             self._state,
             self._program,
+            self._passes,
             self._labels,
             records,
             inputs,
             outcomes,
             neurons.start,
             watched,
-            convolves,
         )
         grown = self._state.counters - before
         counts = Counts({each: int(grown[each]) for each in isa.Counter if each < each.CYCLES})
@@ -102,7 +104,7 @@ class Model(Device):
         self._decode()
 
     def _decode(self) -> None:
-        self._program = _instructions(self._memories[Memory.PROGRAM])
+        self._program, self._passes = decode(self._memories[Memory.PROGRAM])
         self._labels = unpack(isa.LabelOffsets, self._memories[Memory.LABELS])
 
     def _view(self, region: Region) -> np.ndarray:
@@ -115,32 +117,3 @@ class Model(Device):
     def _words(self, region: Region) -> NDArray[np.int16]:
         lanes = self.config.lanes
         return self._weights[region.address * lanes :][: region.words(self.config) * lanes]
-
-
-def _instructions(entries: NDArray[np.uint32]) -> NDArray[np.void]:
-    """A record for each instruction, with the operands of every kind side by side."""
-    words = entries.reshape(-1, isa.INSTRUCTION_ENTRIES)
-    program = np.zeros(len(words), _RECORD)
-    for index in np.flatnonzero(words.any(axis=1)):
-        bits = int.from_bytes(words[index].tobytes(), "little")
-        program[index] = tuple(
-            ((bits >> offset & mask) ^ sign) - sign for offset, mask, sign in _FIELDS.values()
-        )
-    return program
-
-
-def _leaves(layout: data.Layout, offset: int) -> dict[str, tuple[int, int, int]]:
-    """Each field's offset, its mask, and its sign bit or 0."""
-    leaves: dict[str, tuple[int, int, int]] = {}
-    for name, field in layout:
-        if isinstance(field.shape, type) and issubclass(field.shape, data.View):
-            leaves |= _leaves(data.Layout.cast(field.shape), offset + field.offset)
-        else:
-            shape = Shape.cast(field.shape)
-            size = 1 << shape.width
-            leaves[name] = offset + field.offset, size - 1, size // 2 * shape.signed
-    return leaves
-
-
-_FIELDS = _leaves(data.Layout.cast(isa.Instruction), 0)
-_RECORD = np.dtype([(name, np.int64) for name in _FIELDS])

@@ -26,7 +26,8 @@ State = Any
 #: Memories are as large as any core's, so one compilation serves all. Unused pages cost nothing.
 USUAL_WEIGHTS, _MOST_WEIGHTS = 1 << 27, 1 << 29
 _LIMIT = CoreConfig(**LIMITS)
-_WIDEST = max(_LIMIT.inputs, _LIMIT.neurons) + _LIMIT.lanes + 1
+#: A pull takes a kernel as a row for each word.
+_WIDEST = 1 << 16
 _CACHE_LINE = 64
 
 #: For routines that Python must never call. Without a way in from there, they compile sooner.
@@ -44,6 +45,8 @@ def blank_state(config: CoreConfig) -> State:
     lists = MAX_LAYERS + 1
     state = _aligned_record(
         lanes=(np.int64, ()),
+        vector=(np.int64, ()),
+        vectors_a_word=(np.int64, ()),
         gates=(np.int64, _LIMIT.gates),
         biased_relu=(np.uint8, _LIMIT.biased_relus),
         history=(np.int64, _LIMIT.histories),
@@ -56,8 +59,6 @@ def blank_state(config: CoreConfig) -> State:
         # By neuron number. No core has this memory: it is here for `Model.watch`.
         activations=(np.int16, _LIMIT.deltas),
         deltas=(np.int16, _LIMIT.deltas),
-        maps=(np.int16, _LIMIT.feature_maps),
-        winners=(np.int64, _LIMIT.feature_maps),
         logits=(np.int16, _LIMIT.outputs),
         probabilities=(np.int64, _LIMIT.outputs),
         tempered=(np.int64, _LIMIT.outputs),
@@ -72,6 +73,7 @@ def blank_state(config: CoreConfig) -> State:
         weights=(np.int16, weights),
     )
     state.lanes, state.every_row[:] = config.lanes, np.arange(_WIDEST)
+    state.vector, state.vectors_a_word = config.vector, config.vectors_a_word
     return state
 
 

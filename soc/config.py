@@ -1,6 +1,6 @@
 """What a SoC has around its core."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.errors import UnfadingError
@@ -51,6 +51,7 @@ class SystemConfig:
                 f"The SDRAM cannot hold {self.core.weight_words:,} words of this width. "
                 f"Set weight_words to {self.store.stop // self.core.lanes:,} or less."
             )
+        object.__setattr__(self, "core", replace(self.core, fast_words=self.on_chip_words))
 
     @property
     def clock_hz(self) -> float:

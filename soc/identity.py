@@ -9,7 +9,7 @@ from typing import Self
 
 from amaranth.lib import data
 
-from unfading.rtl import isa
+from unfading.rtl import isa, passes
 from unfading.rtl.config import LIMITS, CoreConfig, Unit
 from unfading.rtl.errors import UnfadingError
 
@@ -70,7 +70,8 @@ class Identity:
 @cache
 def _version() -> bytes:
     """Changes with each release, and between releases with any layout or code of the interface."""
-    formats = [_spelled_out(each) for module in (isa, commands) for each in vars(module).values()]
+    modules = isa, passes, commands
+    formats = [_spelled_out(each) for module in modules for each in vars(module).values()]
     text = repr([version("unfading"), _SIZES, sorted(filter(None, formats))])
     return zlib.crc32(text.encode()).to_bytes(_VERSION_SIZE, "little")
 

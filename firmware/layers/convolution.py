@@ -1,136 +1,153 @@
-"""A convolution, with its ReLU and pooling."""
+"""A convolution, plain or depthwise."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
-from typing import Any
-
-from amaranth.lib import data
 
 from unfading.rtl import formats
-from unfading.rtl.config import CoreConfig, Unit
 from unfading.rtl.errors import UnfadingError
-from unfading.rtl.isa import SIDE_BITS, Activation, Mask, Op, Walk
+from unfading.rtl.passes import MOST_TERMS, Product, Side
 
-from ..instructions import ALWAYS, Code, When, instruction
-from .layer import Layer, Site
+from ..passes import Axis, Image, Map, Pass
+from .layer import Context, Layer, Phase
+from .pooling import MaxPooling
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Convolution(Layer):
-    """A square kernel without padding, then a ReLU and two by two max pooling."""
+    """The one kind of layer in a body that has weights. With a kernel as large as its image, it
+    is a dense layer."""
 
-    #: Of its input: height, width and channels.
-    image: tuple[int, int, int]
     filters: int
-    kernel: int
-
-    unit = Unit.CONVOLUTION
-    update_point = formats.GRADIENT_POINT
+    #: Each filter sees only the channel of its own number.
+    depthwise: bool = False
+    rectified: bool = True
+    #: Fraction bits of its weights and biases, and of their gradient.
+    weight_point: int = 13
+    gradient_point: int = formats.GRADIENT_POINT
 
     def __post_init__(self) -> None:
-        if not (1 <= self.kernel <= 8 and 1 <= self.image[2] <= 255 and 1 <= self.filters <= 255):
-            raise UnfadingError("A convolution has a kernel of 1 to 8, and 1 to 255 channels.")
+        super().__post_init__()
+        if self.depthwise and self.filters != self.image[2]:
+            raise UnfadingError(f"The depthwise layer {self} needs one filter for each channel.")
+        terms = self.shape[0], prod(self.kernel) * (1 if self.depthwise else self.filters)
+        self._require("a number of weights for one neuron", terms, 1, MOST_TERMS)
 
     def __str__(self) -> str:
-        return f"conv{self.filters}"
+        return f"{'depthwise' if self.depthwise else 'conv'}{self.filters}"
 
     @property
-    def positions(self) -> tuple[int, int]:
-        """How many places the kernel takes, down and across."""
-        height, width, _ = self.image
-        return height - self.kernel + 1, width - self.kernel + 1
-
-    @property
-    def input_shape(self) -> tuple[int, int, int]:
-        """The image lies line by line, with a pixel's channels together."""
-        return self.image
-
-    @property
-    def output_shape(self) -> tuple[int, int, int]:
-        """Half the positions each way, and a channel for each filter."""
-        down, across = self.positions
-        return down // 2, across // 2, self.filters
+    def channels(self) -> int:
+        """One for each filter."""
+        return self.filters
 
     @property
     def shape(self) -> tuple[int, int]:
         """The kernel's rows go by line, then pixel, then channel; the bias is last."""
-        return self.kernel**2 * self.image[-1] + 1, self.filters
+        return prod(self.kernel) * self._rows_a_tap + 1, self.filters
 
     @property
-    def scratch(self) -> tuple[int, int]:
-        """Its deltas, position by position."""
-        return prod(self.positions), self.filters
+    def multiplications(self) -> int:
+        """In a forward pass, counting those by zero."""
+        return (self.shape[0] - 1) * self.outputs
 
-    def limits(self, config: CoreConfig) -> Iterator[tuple[int, int, str, str]]:
-        """Its gradient has to fit where the sample's deltas would be."""
-        yield prod(self.shape), config.inputs, "weights in one convolution", "Use fewer filters"
+    def unfolded(self) -> Convolution:
+        """The same layer, on an image whose every pixel has a line of the window as its channels.
 
-    def load(self, site: Site) -> Code:
-        """Clears the image's feature map, then writes the inputs that are not zero."""
-        for walk in Walk.EVERY, Walk.LISTED:
-            image = {"rows": prod(self.image), "columns": 1, "walk": walk}
-            yield instruction(Op.SCATTER, matrix=image)
-
-    def forward(self, site: Site) -> Code:
-        """One instruction, which keeps only each pooling's winner and its corner."""
-        yield self._slide(Op.FORWARD, site, ALWAYS, activation=Activation.POOLED)
-
-    def backward(self, site: Site, when: When) -> Code:
-        """A delta goes back only from the position that won its pooling."""
-        yield self._slide(Op.BACKWARD, site, when, mask=Mask.WINNERS)
-
-    def gradient(self, site: Site, when: When) -> Code:
-        """Lays the deltas out in its scratch, then sweeps them once for each row of the kernel."""
-        yield self._slide(Op.UNPOOL, site, when, base=site.scratch, rows=0, mask=Mask.WINNERS)
-        yield self._slide(
-            Op.CORRELATE,
-            site,
-            when,
-            base=site.scratch,
-            walk=Walk.BY_ROW,
-            activation=Activation.GRADIENT,
-            shift=formats.ACTIVATION_POINT + formats.DELTA_POINT - self.update_point,
-            target=site.gradient,
+        That fills the lanes where the image has few channels.
+        """
+        (height, _, channels), (top, _, bottom, _) = self.image, self.padding
+        return replace(
+            self,
+            image=(height, self.output_shape[1], self.kernel[1] * channels),
+            kernel=(self.kernel[0], 1),
+            stride=(self.stride[0], 1),
+            padding=(top, 0, bottom, 0),
         )
 
-    def update(
-        self, site: Site, when: When, rate: float, integral_rate: float, **operands: Any
-    ) -> Code:
-        """Each row steps by its own stored gradient, in place of an input times the deltas."""
-        stored = {"walk": Walk.BY_ROW, "mask": Mask.ALL, "target": site.gradient}
-        return super().update(site, when, rate, integral_rate, **stored | operands)
+    def forward(self, inputs: Map, context: Context) -> Pass:
+        """The bias joins the sum before it is rounded."""
+        rows = self.shape[0]
+        return Pass.sliding(
+            Product.CONVOLVE,
+            inputs,
+            *self.axes,
+            columns=self.filters,
+            depthwise=self.depthwise,
+            tap_step=self._rows_a_tap,
+            line_step=self._rows_a_tap * self.kernel[1],
+            chunk_step=context.vector,
+            column_step=rows,
+        ).having(
+            kernel=context.own + 0,
+            beside=Side.BIAS,
+            side=context.own + (rows - 1),
+            bias_point=context.point,
+            shift=context.point + self.weight_point - self.point,
+        )
 
-    def _slide(self, op: Op, site: Site, when: When, **operands: Any) -> data.Const:
-        (down, across), (_, width, channels) = self.positions, self.image
-        window = {
-            "input_map": site.input_map,
-            "output_map": site.output_map,
-            "right": across - 1,
-            "bottom": down - 1,
-            "channels": channels,
-            "last_line": self.kernel - 1,
-            "patch_line": self.kernel * channels,
-            "line_gap": (width - self.kernel) * channels + 1,
-        }
-        sliding: dict[str, Any] = {"walk": Walk.BY_POSITION, "window": tuple(window.items())}
-        return self.sweep(op, site, when, **sliding | operands)
+    def backward(self, deltas: Map, down: Phase, across: Phase, context: Context) -> Pass:
+        """A convolution of the deltas, which goes through the kernel's taps backwards."""
+        rows, tap, line = self.shape[0], self._rows_a_tap, self._rows_a_tap * self.kernel[1]
+        return Pass.sliding(
+            Product.CONVOLVE if self.depthwise else Product.TRANSPOSE,
+            deltas,
+            down.axis,
+            across.axis,
+            columns=self.image[2],
+            depthwise=self.depthwise,
+            tap_step=-self.stride[1] * tap * (across.axis.taps > 1),
+            line_step=-self.stride[0] * line * (down.axis.taps > 1),
+            chunk_step=rows,
+            column_step=rows if self.depthwise else context.vector,
+        ).having(
+            kernel=context.own + (down.tap * line + across.tap * tap),
+            shift=self.delta_point + self.weight_point - context.delta_point,
+        )
+
+    def gradient(self, inputs: Map, deltas: Map, context: Context) -> Iterator[tuple[int, Pass]]:
+        """The passes that give its gradient, each with the first row that it gives."""
+        rows, shift = self.shape[0] - 1, self.delta_point - self.gradient_point
+        over_deltas = {"columns": self.filters, "column_step": deltas.plane}
+        kernel = Pass.sliding(
+            Product.CORRELATE, inputs, *self.axes, depthwise=self.depthwise, **over_deltas
+        )
+        yield (
+            0,
+            kernel.having(kernel=deltas + 0, right=rows - 1, bottom=0, shift=shift + context.point),
+        )
+        # The deltas are the kernel, and every input is the padding of an empty map.
+        ones = {"width": 0, "fill": 1 << formats.ACTIVATION_POINT, "channels": deltas.plane}
+        bias = Pass.sliding(
+            Product.CONVOLVE,
+            deltas,
+            Axis(1),
+            Axis(1),
+            chunk_step=context.vector,
+            **over_deltas | ones,
+        )
+        yield rows, bias.having(kernel=deltas + 0, shift=shift + formats.ACTIVATION_POINT)
+
+    @property
+    def _rows_a_tap(self) -> int:
+        return 1 if self.depthwise else self.image[2]
 
 
 def convolutions(
-    image: tuple[int, int, int], filters: Sequence[int], kernel: int = 5
-) -> tuple[Convolution, ...]:
-    """One after another, for an image of this height, width and number of channels."""
-    layers: list[Convolution] = []
-    for each in filters:
-        layers.append(Convolution(layers[-1].output_shape if layers else image, each, kernel))
-    sides = [side for layer in layers for side in layer.positions]
-    if any(side % 2 or not 2 <= side <= 1 << SIDE_BITS for side in sides):
-        step = 2 ** len(layers)
-        least = step + (step - 1) * (kernel - 1)
+    image: Image, filters: Sequence[int], kernel: int = 5, weight_point: int = 13
+) -> tuple[Layer, ...]:
+    """LeNet's body: for each number of filters a convolution, a ReLU and two by two max pooling."""
+    step = 2 ** len(filters)
+    if min(image[:2]) < (least := step + (step - 1) * (kernel - 1)):
         raise UnfadingError(
-            f"Images of {image[0]} x {image[1]} do not halve evenly in {len(layers)} convolutions. "
-            f"Use sides of {least}, {least + step}, {least + 2 * step} and so on up to 256, "
-            "or --network mlp."
+            f"Images of {image[0]} x {image[1]} are too small for {len(filters)} convolutions "
+            f"with pooling. Use sides of at least {least}, or --network mlp."
         )
+    layers: list[Layer] = []
+    for each in filters:
+        layer = Convolution(
+            image=image, filters=each, kernel=(kernel, kernel), weight_point=weight_point
+        )
+        layers += [layer, MaxPooling(image=layer.output_shape, kernel=(2, 2), stride=(2, 2))]
+        image = layers[-1].output_shape
     return tuple(layers)

@@ -1,143 +1,144 @@
-"""What the memory map and the compiler ask of every kind of layer."""
+"""What every layer of a network's body has: a window that slides over an image."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from math import prod
-from typing import Any, ClassVar
-
-from amaranth.lib import data
 
 from unfading.rtl import formats
-from unfading.rtl.config import CoreConfig, Unit
-from unfading.rtl.isa import Mask, Op
+from unfading.rtl.errors import UnfadingError
+from unfading.rtl.passes import MOST_TERMS
 
-from ..instructions import ALWAYS, Code, When, instruction, logarithm
+from ..passes import Axis, Image, Map, Pass
 
-#: Leaves a row's step room for activations up to 11 at the largest error.
-_INTEGRAL_GAIN_BITS = 1
-#: The squares of inputs and deltas are rounded as gated values are.
-_SQUARES_POINT = 2 * (formats.ACTIVATION_POINT + formats.DELTA_POINT - formats.GATE_POINT)
-#: Fraction bits of a path integral.
-INTEGRAL_POINT = _SQUARES_POINT + _INTEGRAL_GAIN_BITS - formats.INTEGRAL_SHIFT
+MOST_LINES, MOST_ALONG_A_LINE, MOST_CHANNELS, MOST_PADDING, MOST_STRIDE = 256, 8191, 4096, 15, 31
 
 
 @dataclass(frozen=True)
-class Site:
-    """Where the memory map has put a layer. What the layer does not have is at 0."""
+class Context:
+    """What a layer's passes need to know of its surroundings."""
 
-    #: Counted from the input. It numbers the layer's list of rows, and seeds its dither.
-    index: int
-    #: Fraction bits of the weights.
-    weight_point: int
-    #: Addresses in the weight memory.
-    weights: int
-    integrals: int
-    scratch: int
-    #: The numbers of its first input neuron and its first output neuron.
-    source: int
-    target: int
-    #: Where a gradient may be stored among the deltas: at the sample's, which nothing needs.
-    gradient: int
-    #: Addresses in the feature maps.
-    input_map: int
-    output_map: int
+    #: The entries of a vector.
+    vector: int
+    #: Fraction bits of its inputs, and of their deltas.
+    point: int
+    delta_point: int
+    #: Its weights, or what else it keeps from the forward pass for the backward one.
+    own: Map
 
 
+@dataclass(frozen=True)
+class Phase:
+    """The input pixels that lie alike under a strided window, along one side."""
+
+    #: The first of them.
+    pixel: int
+    #: How to slide over the deltas, to find each of them.
+    axis: Axis
+    #: The kernel's tap that goes with the first of those taps. The next is a stride before it.
+    tap: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Layer(ABC):
-    """A matrix of weights, and the instructions that use it at a ``Site``."""
+    """A step from one image to another. A series is an image of one line."""
 
-    #: The optional hardware that it runs on.
-    unit: ClassVar[Unit] = Unit(0)
-    #: Fraction bits of what an update finds in the columns: deltas, or a stored gradient.
-    update_point: ClassVar[int] = formats.DELTA_POINT
+    #: Of its input: height, width and channels.
+    image: Image
+    #: Down and across.
+    kernel: tuple[int, int] = (1, 1)
+    stride: tuple[int, int] = (1, 1)
+    #: Above, to the left, below and to the right.
+    padding: tuple[int, int, int, int] = (0, 0, 0, 0)
+    #: Whose output it takes, counted back from itself. The sample comes before the first layer.
+    source: int = -1
+    #: Likewise, an output to add to its own before the ReLU, or 0. Both points must be the same.
+    added: int = 0
+    #: Whether a ReLU follows.
+    rectified: bool = False
+    #: Fraction bits of its outputs, and of their deltas.
+    point: int = formats.ACTIVATION_POINT
+    delta_point: int = formats.DELTA_POINT
+
+    def __post_init__(self) -> None:
+        for what, values, least, most in (
+            ("a stride", self.stride, 1, MOST_STRIDE),
+            ("a padding", self.padding, 0, MOST_PADDING),
+            ("a kernel", self.kernel, 1, MOST_ALONG_A_LINE),
+            ("a binary point", (self.point,), 0, 15),
+        ):
+            self._require(what, values, least, most)
+        for height, width, channels in self.image, self.output_shape:
+            self._require("a height", (height,), 1, MOST_LINES)
+            self._require("a width", (width,), 1, MOST_ALONG_A_LINE)
+            self._require("a number of pixels", (height * width,), 1, MOST_TERMS)
+            self._require("a number of channels", (channels,), 1, MOST_CHANNELS)
 
     @property
-    @abstractmethod
-    def input_shape(self) -> tuple[int, ...]:
-        """Its neurons are numbered in this order, the last axis fastest."""
+    def channels(self) -> int:
+        """Of its output."""
+        return self.image[2]
 
     @property
-    @abstractmethod
-    def output_shape(self) -> tuple[int, ...]:
-        """As ``input_shape``, after any pooling."""
+    def axes(self) -> tuple[Axis, Axis]:
+        """How its window slides, down and across."""
+        down, across = (
+            Axis((size + before + after - taps) // stride + 1, taps, stride, -before)
+            for size, taps, stride, before, after in zip(
+                self.image, self.kernel, self.stride, self.padding, self.padding[2:], strict=False
+            )
+        )
+        return down, across
 
     @property
-    @abstractmethod
-    def shape(self) -> tuple[int, int]:
-        """The rows and columns of its weights. The bias is the last row."""
+    def input_shape(self) -> Image:
+        """Its neurons are numbered line by line, with a pixel's channels together."""
+        return self.image
+
+    @property
+    def output_shape(self) -> Image:
+        """As ``input_shape``."""
+        down, across = self.axes
+        return down.positions, across.positions, self.channels
 
     @property
     def outputs(self) -> int:
         """How many neurons it feeds."""
         return prod(self.output_shape)
 
-    @property
-    def scratch(self) -> tuple[int, int]:
-        """The shape of a matrix that it borrows in the weight memory while it learns."""
-        return 0, 0
+    def never_negative(self, inputs_are: bool) -> bool:
+        """Whether an output of zero passes no delta back, given the same of its inputs."""
+        return self.rectified
 
-    def limits(self, config: CoreConfig) -> Iterator[tuple[int, int, str, str]]:
-        """Its own demands on a core: how many it needs, how many there are, of what, a remedy."""
-        yield from ()
+    @abstractmethod
+    def forward(self, inputs: Map, context: Context) -> Pass:
+        """The pass that gives its outputs, with no target yet."""
 
-    def load(self, site: Site) -> Code:
-        """For a first layer: moves the sample from its list to where ``forward`` reads it."""
+    def remember(self, inputs: Map, context: Context) -> Iterator[Pass]:
+        """The passes that keep in ``context.own`` what else ``backward`` needs."""
         yield from ()
 
     @abstractmethod
-    def forward(self, site: Site) -> Code:
-        """Computes its outputs, and lists those that fire for the next layer."""
+    def backward(self, deltas: Map, down: Phase, across: Phase, context: Context) -> Pass:
+        """The pass that gives the deltas of one phase of its inputs, with no target yet."""
 
-    @abstractmethod
-    def backward(self, site: Site, when: When) -> Code:
-        """Turns the deltas of its outputs into those of its inputs."""
+    def phases(self) -> Iterator[tuple[Phase, Phase]]:
+        """Every input pixel is in one of these. Those under no tap have an axis of no taps."""
+        down, across = map(_phases, self.image, self.axes, strict=False)
+        return product(down, across)
 
-    def gradient(self, site: Site, when: When) -> Code:
-        """Stores its weights' gradient at ``site.gradient``, row by row, for ``update``.
+    def _require(self, what: str, values: tuple[int, ...], least: int, most: int) -> None:
+        if wrong := [value for value in values if not least <= value <= most]:
+            raise UnfadingError(
+                f"The layer {self} has {what} of {wrong[0]:,}, and the core takes {least} to "
+                f"{most:,}."
+            )
 
-        It has no instructions where the gradient is just the inputs times the deltas.
-        """
-        yield from ()
 
-    def update(
-        self, site: Site, when: When, rate: float, integral_rate: float, **operands: Any
-    ) -> Code:
-        """Steps down the gradient, and adds its square to the path integrals. 0 leaves one out."""
-        if rate:
-            step_point = site.weight_point + formats.STEP_SHIFT - self.update_point
-            gain = logarithm(rate * 2 ** (step_point - formats.ACTIVATION_POINT))
-            yield self.sweep(Op.OUTER, site, when, origin="rates", rate=gain, **operands)
-        if integral_rate:
-            bits = _INTEGRAL_GAIN_BITS + 2 * (formats.DELTA_POINT - self.update_point)
-            operands |= {"rate": logarithm(integral_rate * 2**bits), "pairs": site.integrals}
-            yield self.sweep(Op.INTEGRATE, site, when, origin="integral_rate", **operands)
-
-    def sweep(
-        self,
-        op: Op,
-        site: Site,
-        when: When = ALWAYS,
-        *,
-        origin: str = "",
-        periodic: bool = False,
-        **operands: Any,
-    ) -> data.Const:
-        """An instruction on its weights. ``operands`` add to those, or replace them."""
-        rows, columns = self.shape
-        matrix = {
-            "base": site.weights,
-            "rows": rows - 1,
-            "columns": columns,
-            "source": site.source,
-            "target": site.target,
-            "layer": site.index,
-            "mask": self.mask,
-            "shift": site.weight_point,
-        }
-        return instruction(op, when, origin=origin, periodic=periodic, matrix=matrix | operands)
-
-    @property
-    def mask(self) -> Mask:
-        """Which of its deltas count, where an instruction does not say."""
-        return Mask.LATEST
+def _phases(size: int, window: Axis) -> Iterator[Phase]:
+    for pixel in range(min(window.stride, size)):
+        latest, first_tap = divmod(pixel - window.start, window.stride)
+        taps = range(first_tap, window.taps, window.stride)
+        axis = Axis(len(range(pixel, size, window.stride)), len(taps), 1, latest - len(taps) + 1)
+        yield Phase(pixel, axis, taps[-1] if taps else 0)

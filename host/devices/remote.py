@@ -43,6 +43,8 @@ class RemoteDevice(Device):
 
     def read(self, region: Region) -> NDArray[np.integer]:
         """Fetch the region's entries."""
+        if region.planar:
+            return region.unflatten(self.read(region.flat(self.config)), self.config)
         kind, count = _ENTRY_TYPES[region.memory], self._count(region)
         if not count:
             return np.zeros(region.shape, kind)
@@ -55,6 +57,8 @@ class RemoteDevice(Device):
     def write(self, region: Region, values: ArrayLike) -> None:
         """Send the region's entries. A program waits to go with the next request."""
         entries = as_entries(region, values, _ENTRY_TYPES[region.memory])
+        if region.planar:
+            region, entries = region.flat(self.config), region.flatten(entries, self.config)
         if region.memory == Memory.WEIGHTS:
             entries = to_words(entries, self.config.lanes)
         if not entries.size:

@@ -40,7 +40,7 @@ class Deployment:
         self._claim()
         for region in (*memory.integrals, *memory.penalties, memory.history, memory.biased_relu):
             device.write(region, 0)
-        for region in memory.gates:
+        for region in (*memory.gates, *memory.filter_gates):
             device.write(region, 1 << formats.GATE_POINT)
 
     @property
@@ -60,7 +60,8 @@ class Deployment:
     def regions(self) -> list[Region]:
         """All that the device holds of this network, other than what is compiled."""
         memory = self.memory
-        return [each for each in (*memory.state, *memory.penalties, *memory.gates) if each.size]
+        protection = (*memory.penalties, *memory.gates, *memory.filter_gates)
+        return [each for each in (*memory.state, *protection) if each.size]
 
     def read(self) -> dict[str, NDArray[np.integer]]:
         """The contents of all those regions."""

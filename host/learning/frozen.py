@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unfading.firmware.layers.layer import INTEGRAL_POINT
 from unfading.firmware.network import Needs, Network, Rule
+from unfading.firmware.updates import INTEGRAL_POINT
 from unfading.rtl.errors import UnfadingError
 from unfading.sim.model import Model
 from unfading.sim.probe import Probe

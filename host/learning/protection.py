@@ -40,7 +40,7 @@ def protect(learner: LearnerView, methods: Sequence[Method]) -> None:
     if asked or learner.settings.weight_decay:
         # Gates slow the penalty's gradient as they do the task's, so its minimum stays put.
         # The body has none.
-        slowing = [np.ones(layer.shape) for layer in learner.network.body]
+        slowing = [np.ones(layer.shape) for layer in learner.network.kernels]
         slowing += [np.outer(rows, columns) for rows, columns in pairwise(gates)]
         for layer, factors in enumerate(slowing):
             penalty = sum(np.maximum(each[layer], 0) for each in asked)

@@ -56,7 +56,7 @@ class ActivationHistory(Method):
     @override
     def rule(self, learner: LearnerView, rule: Rule) -> Rule:
         # A filter fires somewhere in nearly every image, so each convolution is slowed whole.
-        filtering = len(learner.network.body)
+        filtering = len(learner.network.kernels)
         gate = float(self._gate(np.array(learner.task > 0), np.array(learner.task)))
         slowed = tuple(rate * gate for rate in rule.rates[:filtering])
         return replace(rule, rates=slowed + rule.rates[filtering:])

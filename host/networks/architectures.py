@@ -32,4 +32,5 @@ def build_network(shape: tuple[int, ...], outputs: int, settings: Settings) -> N
     image = image_shape(shape, settings.network)
     if settings.network == "resnet18":
         return Network(FEATURES, *dense)
-    return Network(prod(shape), *dense, convolutions(image, _LENET5_FILTERS))
+    body = convolutions(image, _LENET5_FILTERS, weight_point=settings.weight_point)
+    return Network(prod(shape), *dense, body)

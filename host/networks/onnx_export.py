@@ -94,7 +94,7 @@ def _add_layer(graph: Graph, x: str, layer: Layer, index: int, matrix: NDArray[n
         case Dense(rectified=rectified):
             sums = weigh("Gemm", matrix[:-1])
             return rectify(sums) if rectified else sums
-        case Convolution(kernel=side, filters=filters):
+        case Convolution(kernel=(side, _), filters=filters):
             sums = weigh("Conv", matrix[:-1].reshape(side, side, -1, filters).transpose(3, 2, 0, 1))
             return graph.add("MaxPool", rectify(sums), kernel_shape=[2, 2], strides=[2, 2])
     raise NotImplementedError(f"The layer {layer} has no form in ONNX.")

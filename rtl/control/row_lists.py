@@ -18,7 +18,8 @@ class RowLists(wiring.Component):
     - ``job``: the sample being worked on. Accepting it frees its buffer.
     - ``read``, ``length``: the list of ``matrix.layer``. The length follows a cycle behind,
       and leaves out the soft targets at the end of layer 0's.
-    - ``restart``, ``fired``: empty the list of the layer after it, and add to that.
+    - ``restart``, ``fired``: empty the list after the layer ``below``, and add to it. Its first
+      neuron is ``target``.
     """
 
     features: In(stream.Signature(Feature))
@@ -28,6 +29,8 @@ class RowLists(wiring.Component):
     matrix: In(Matrix)
     read: In(reader(Feature))
     length: Out(16)
+    below: In(3)
+    target: In(16)
     restart: In(1)
     fired: In(flow(Feature))
 
@@ -70,14 +73,14 @@ class RowLists(wiring.Component):
         appended = Signal(range(config.neurons + 1))
         m.d.comb += [
             hidden.writes.valid.eq(self.fired.valid),
-            hidden.writes.p.address.eq(matrix.target + appended),
+            hidden.writes.p.address.eq(self.target + appended),
             hidden.writes.p.data.eq(self.fired.payload),
         ]
         with m.If(self.restart | self.fired.valid):
             grown = Mux(self.restart, 0, appended + 1)
             m.d.sync += appended.eq(grown)
             for layer in range(1, MAX_LAYERS):
-                with m.If(matrix.layer == layer - 1):
+                with m.If(self.below == layer - 1):
                     m.d.sync += lengths[layer].eq(grown)
 
         from_inputs, from_hidden = inputs.reads[0], hidden.reads[0]

@@ -73,11 +73,18 @@ class Sequencer(wiring.Component):
             with m.State("DECODE"):
                 with m.If(instruction.op == Op.STOP):
                     m.next = "STOP"
+                if Op.JUMP in self._ops:
+                    with m.Elif(instruction.op == Op.JUMP):
+                        m.next = "JUMP"
                 with m.Elif(applies):
                     m.d.sync += self.start.eq(1)
                     m.next = "RUN"
                 with m.Else():
                     m.d.comb += advance.eq(1)
+            if Op.JUMP in self._ops:
+                with m.State("JUMP"):
+                    m.d.sync += address.eq(instruction.operands.destination)
+                    m.next = "ADDRESS"
             with m.State("RUN"):
                 m.d.comb += [self.running.eq(1), advance.eq(self.done)]
                 with m.If(self.done):
@@ -104,7 +111,10 @@ class Sequencer(wiring.Component):
 
     def _program_memory(self, m: Module, address: Signal, enable: Signal) -> Signal:
         """An instruction wide, and written by the host an entry at a time."""
-        entries = -(-Instruction.as_shape().size // isa.ENTRY_BITS)
+        longest = Instruction.as_shape().size
+        if Op.PASS not in self._ops:
+            longest += isa.Matrix.as_shape().size - isa.Operands.as_shape().size
+        entries = -(-longest // isa.ENTRY_BITS)
         shape = data.ArrayLayout(isa.ENTRY_BITS, entries)
         m.submodules.program = program = memory.Memory(
             shape=shape, depth=self._instructions, init=[]

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from unfading.rtl import formats as fmt
 from unfading.rtl.isa import Job, LabelOffsets, Mask, Matrix, Op
-from unfading.rtl.memories import Pooled, reader
+from unfading.rtl.memories import reader
 from unfading.rtl.pipeline import DECODED, Pipeline
 from unfading.rtl.scalar import Weigher
 
@@ -29,7 +29,6 @@ class ColumnFeeder(wiring.Component):
     deltas: Out(reader(fmt.WORD))
     gates: Out(reader(fmt.GATE))
     biased_relu: Out(reader(fmt.BIASED_RELU))
-    maps: Out(reader(Pooled))
     columns: Out(stream.Signature(ColumnDelta))
 
     def __init__(self, lanes: int) -> None:
@@ -55,11 +54,10 @@ class ColumnFeeder(wiring.Component):
             (self.deltas, matrix.target),
             (self.gates, matrix.target),
             (self.biased_relu, settle(self.offsets.biased_relu + matrix.target)),
-            (self.maps, matrix.window.output_map),
         ):
             m.d.comb += [port.address.eq(stage(base + spot.index)), port.enable.eq(advance)]
 
-        index, pooled = stage(spot.index), stage(self.maps.data)
+        index = stage(spot.index)
         biased_relu, counts = stage(self.biased_relu.data), Signal(init=1)
         with m.Switch(settle(matrix.mask)):
             with m.Case(Mask.ACTIVE):
@@ -69,8 +67,6 @@ class ColumnFeeder(wiring.Component):
                 m.d.comb += counts.eq(biased_relu[-1])
             with m.Case(Mask.PREVIOUS):
                 m.d.comb += counts.eq(biased_relu[-2])
-            with m.Case(Mask.WINNERS):
-                m.d.comb += counts.eq(pooled.fired & (pooled.winner == stage(spot.corner, 3)))
 
         gated, latency = settle(self.op[Op.OUTER] & matrix.gated), 3 + Weigher.LATENCY
         m.d.comb += [

@@ -15,7 +15,7 @@ from .backward_array import dot_product
 
 
 class DeltaCollector(wiring.Component):
-    """Writes a neuron's delta six cycles after its last touch, and is ``done`` after the last.
+    """Writes a neuron's delta six cycles after its last beat, and is ``done`` after the last.
 
     A neuron must not come again sooner than ``REVISIT_CYCLES``.
     """
@@ -39,12 +39,12 @@ class DeltaCollector(wiring.Component):
         m.submodules.partial = partial = Table(config.accumulator, config.neurons)
         m.submodules.requantiser = requantiser = Requantiser(config.accumulator)
 
-        earlier = Mux(stage(visit.place.first_touch, 2), 0, stage(partial.reads[0].data))
-        total, neuron = stage(earlier + stage(dots.p.sum, 2)), stage(visit.neuron, 3)
+        earlier = Mux(stage(visit.place.first_beat, 2), 0, stage(partial.reads[0].data))
+        total, neuron = stage(earlier + stage(dots.p.sum, 2)), stage(visit.row, 3)
         counts = dots.valid & ~visit.place.closes_run  # Nothing lies behind the bias.
-        finished = counts & visit.place.last_touch
+        finished = counts & visit.place.last_beat
         m.d.comb += [
-            partial.reads[0].address.eq(visit.neuron),
+            partial.reads[0].address.eq(visit.row),
             partial.writes.valid.eq(stage.strobe(counts, 3)),
             partial.writes.p.address.eq(neuron),
             partial.writes.p.data.eq(total),

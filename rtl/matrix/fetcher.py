@@ -13,10 +13,10 @@ from unfading.rtl.pipeline import DECODED, TOKEN, Pipeline, among, flow, named
 
 from .row_walker import Visit
 
-USE_FORWARD_ARRAY = (Op.FORWARD, Op.BOTH, Op.CORRELATE)
+USE_FORWARD_ARRAY = (Op.FORWARD, Op.BOTH)
 BACKPROPAGATE = (Op.BACKWARD, Op.BOTH)
 #: These change each word by its row's step times its column's delta.
-ADD_STEPS = (Op.OUTER, Op.INTEGRATE, Op.UNPOOL)
+ADD_STEPS = (Op.OUTER, Op.INTEGRATE)
 USE_DELTAS = BACKPROPAGATE + ADD_STEPS
 
 #: Requests that may await their words.
@@ -120,7 +120,7 @@ class Fetcher(wiring.Component):
         origin, pair_origin = (Signal(WEIGHT_ADDRESS_BITS, reset_less=True) for _ in range(2))
         with m.If(self.start):
             m.d.sync += [origin.eq(matrix.base), pair_origin.eq(matrix.pairs)]
-        with m.Elif(issue & completes & visit.place.closes_beat):
+        with m.Elif(issue & completes & visit.place.closes_run):
             # A beat's last row is its highest, and the next beat lies straight after it.
             m.d.sync += [
                 origin.eq(origin + visit.row + 1),
@@ -138,7 +138,7 @@ class Fetcher(wiring.Component):
                 Mux(paired, pair_origin, origin) + Mux(paired, Cat(part[0], visit.row), visit.row)
             ),
             tag.modify.eq(rewrites_all | pulls & ~paired),
-            tag.final.eq(completes & visit.place.closes_beat & visit.place.last_beat),
+            tag.final.eq(completes & visit.place.closes_run & visit.place.last_beat),
         ]
         with m.If(~requests.valid | requests.ready):
             m.d.sync += [

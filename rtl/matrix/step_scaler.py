@@ -5,7 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from unfading.rtl import formats as fmt
-from unfading.rtl.isa import Matrix, Op
+from unfading.rtl.isa import Matrix, Op, Walk
 from unfading.rtl.memories import reader
 from unfading.rtl.pipeline import DECODED, Pipeline, named, overflows, saturate
 from unfading.rtl.scalar import Dither, Mantissa, Weigher
@@ -63,7 +63,7 @@ class StepScaler(wiring.Component):
             dither.key.eq(self.key),
             dither.op.eq(Mux(square, Op.INTEGRATE, Mux(self.op[Op.PULL], Op.PULL, Op.OUTER))),
             dither.layer.eq(matrix.layer),
-            dither.row.eq(visit.row),
+            dither.row.eq(Mux(settle(matrix.walk == Walk.FLAT), 0, visit.row)),
         ]
         guarded = stage(stage(weigher.weighed * factor.mantissa) >> shift)
         noise = stage(dither.noise, self.LATENCY - 2 - Dither.LATENCY)
@@ -76,6 +76,6 @@ class StepScaler(wiring.Component):
             steps.p.value.eq(stage(saturate(step))),
             steps.p.noise.eq(stage(Mux(square, noise[: fmt.INTEGRAL_SHIFT], noise))),
         ]
-        counted = steps.valid & steps.ready & steps.p.place.first_touch & ~self.op[Op.PULL]
+        counted = steps.valid & steps.ready & steps.p.place.first_beat & ~self.op[Op.PULL]
         m.d.sync += self.saturated.eq(counted & stage(overflows(step)))
         return m

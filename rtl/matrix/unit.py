@@ -1,12 +1,12 @@
 """Runs the instructions that sweep a matrix."""
 
-from amaranth import Const, Module, Mux, Signal
+from amaranth import Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from unfading.rtl import formats as fmt
-from unfading.rtl.config import CoreConfig, Unit
-from unfading.rtl.isa import Feature, Job, LabelOffsets, Matrix, Op
+from unfading.rtl.config import CoreConfig
+from unfading.rtl.isa import Feature, Job, LabelOffsets, Matrix, Op, Walk
 from unfading.rtl.memories import WINDOW, Table, WeightPort, entry, reader
 from unfading.rtl.pipeline import DECODED, Pipeline, among, flow, merge
 
@@ -14,7 +14,6 @@ from .activator import Activator
 from .backward_array import BackwardArray
 from .column_feeder import ColumnFeeder
 from .delta_collector import DeltaCollector
-from .feature_maps import FeatureMaps
 from .fetcher import USE_DELTAS, USE_FORWARD_ARRAY, Fetcher
 from .forward_array import ForwardArray
 from .row_walker import RowWalker
@@ -25,6 +24,7 @@ from .updater import Updater
 class MatrixUnit(wiring.Component):
     """Joins the two arrays to what feeds them and what takes their results, and holds the
     per-neuron tables. ``matrix`` stands from the cycle before ``start`` until ``done``.
+    During a ``PASS`` it lends the table of ``deltas``, which holds the sample too.
 
     ::
 
@@ -51,6 +51,7 @@ class MatrixUnit(wiring.Component):
                 "fired": Out(flow(Feature)),
                 "logits": Out(flow(entry(fmt.WORD))),
                 "output_deltas": In(flow(entry(fmt.WORD))),
+                "deltas": In(reader(fmt.WORD)),
                 "gates": In(WINDOW),
                 "biased_relu": In(WINDOW),
                 "saturated_weights": Out(range(config.lanes + 1)),
@@ -88,7 +89,6 @@ class MatrixUnit(wiring.Component):
             (scaler.gates, gates.reads[0]),
             (fetcher.requests, wiring.flipped(self.weights.requests)),
             (wiring.flipped(self.weights.words), fetcher.words),
-            (feeder.deltas, deltas.reads[0]),
             (feeder.gates, gates.reads[1]),
             (feeder.biased_relu, biased_relu.reads[1]),
             (feeder.columns, backward.columns),
@@ -135,27 +135,27 @@ class MatrixUnit(wiring.Component):
             self.both_arrays_busy.eq(rows.valid & op[Op.BOTH]),
         ]
 
-        merge(m, deltas.writes, collector.deltas, activator.gradient, self.output_deltas)
+        # In a SCATTER, each visit but the bias's writes its row.
+        visit, scatters = walker.visits.payload, walker.visits.valid & op[Op.SCATTER]
+        scattered, table = flow(entry(fmt.WORD)).create(), deltas.reads[0]
+        m.d.sync += [
+            scattered.valid.eq(scatters & ~visit.place.closes_run),
+            scattered.p.address.eq(self.matrix.source + visit.row),
+            scattered.p.data.eq(Mux(settle(self.matrix.walk == Walk.LISTED), visit.value, 0)),
+        ]
+        merge(m, deltas.writes, collector.deltas, scattered, self.output_deltas)
+        lent = settle(op[Op.PASS])
+        m.d.comb += [
+            table.address.eq(Mux(lent, self.deltas.address, feeder.deltas.address)),
+            table.enable.eq(lent | feeder.deltas.enable),
+            self.deltas.data.eq(table.data),
+            feeder.deltas.data.eq(table.data),
+        ]
 
-        scattered = Const(0)
-        if Unit.CONVOLUTION in config.units:
-            m.submodules.maps = maps = FeatureMaps(config.feature_maps)
-            m.d.comb += [
-                maps.op.eq(op),
-                maps.matrix.eq(self.matrix),
-                maps.visits.payload.eq(walker.visits.payload),
-                maps.visits.valid.eq(walker.visits.valid),
-            ]
-            wiring.connect(m, walker.maps, maps.inputs)
-            wiring.connect(m, activator.maps, maps.best)
-            wiring.connect(m, activator.pooled, maps.pooled)
-            wiring.connect(m, feeder.maps, maps.winners)
-            scattered = maps.done
-
-        one_way_done = Signal()
+        one_way_done, all_scattered = Signal(), settle.strobe(scatters & visit.place.closes_run)
         finishes = activator.done | collector.done
         complete = ~op[Op.BOTH] | one_way_done | activator.done & collector.done
         with m.If(finishes):
             m.d.sync += one_way_done.eq(~complete)
-        m.d.comb += self.done.eq(updater.done | scattered | finishes & complete)
+        m.d.comb += self.done.eq(updater.done | all_scattered | finishes & complete)
         return m

@@ -35,7 +35,7 @@ class Updater(wiring.Component):
         m = Module()
         stage = Pipeline(m)
         row, tag, width = self.products.payload, self.products.p.tag, fmt.WORD.width
-        integrates, replaces = stage(self.op[Op.INTEGRATE]), stage(self.op[Op.UNPOOL])
+        integrates = stage(self.op[Op.INTEGRATE])
         valid, high = stage.strobe(self.products.valid), stage(tag.part == Part.ODD)
         # Standing still between rows saves power, and time in simulation.
         first, second = Pipeline(m, self.products.valid), Pipeline(m, valid)
@@ -47,7 +47,7 @@ class Updater(wiring.Component):
             half = Mux(tag.part == Part.ODD, growth[width:], growth[:width])
             # One adder serves both: it subtracts a step by adding its complement and a carry.
             addend = first(Mux(integrates, half, ~dithered.shift_right(fmt.STEP_SHIFT)))
-            operand = first(Mux(replaces, 0, Cat(word, word[-1] & ~integrates)).as_signed())
+            operand = first(Cat(word, word[-1] & ~integrates).as_signed())
             carry = Signal(reset_less=True, name=f"carry{lane}")
             total = named(m, operand + addend + carry, signed(width + 2))
 

@@ -8,7 +8,7 @@ from .board import Board, from_amaranth_boards
 
 #: A quarter of the SDRAM. The rest is the sample store.
 _WEIGHT_SLOTS = 1 << 22
-#: All that 72 multipliers allow.
+#: A row of 98 columns takes three beats.
 _LANES = 33
 _FT231X = (0x0403, 0x6015)
 #: The board's manual gives this for the TinyFPGA bootloader, and the DFU one's README for that.
@@ -25,11 +25,12 @@ ULX3S_85F = Board(
             weight_words=_WEIGHT_SLOTS // _LANES,
             inputs=4096,
             neurons=2048,
-            feature_maps=5120,
+            instructions=1024,
+            picks=4,
         ),
         name="ulx3s-85f",
         sdram=Chip(),
-        on_chip_words=2048 + 1024,
+        on_chip_words=4096,
     ),
     from_amaranth_boards("ulx3s", "ULX3S_85F_Platform"),
     programmer="ulx3s",

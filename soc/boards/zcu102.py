@@ -40,7 +40,7 @@ class ZCU102Platform(XilinxPlatform):
 ZCU102 = Board(
     SystemConfig(
         CoreConfig(
-            lanes=34, arrays=1, weight_words=48 * 1024, inputs=4096, neurons=2048, feature_maps=5120
+            lanes=34, arrays=1, weight_words=48 * 1024, inputs=4096, neurons=2048, instructions=1024
         ),
         name="zcu102",
         clock_mhz=100,

@@ -12,7 +12,7 @@ from unfading.rtl.errors import UnfadingError
 from unfading.rtl.isa import Op, Speculation
 
 EVERYTHING = Needs(True, True, True, True, True)
-ROOMY = CoreConfig(weight_words=1 << 17, inputs=4096, neurons=2048, feature_maps=5120)
+ROOMY = CoreConfig(weight_words=1 << 17, inputs=4096, neurons=2048)
 LENET = Network(3072, (120, 84), 10, body=convolutions((32, 32, 3), (6, 16)))
 
 

@@ -7,10 +7,10 @@ from scipy.special import log_softmax, softmax
 
 from unfading.firmware.compiler import compile_firmware
 from unfading.firmware.layers.convolution import convolutions
-from unfading.firmware.layers.layer import INTEGRAL_POINT
 from unfading.firmware.memory_map import MemoryMap
 from unfading.firmware.network import Needs, Network, Rule
 from unfading.firmware.packing import pack
+from unfading.firmware.updates import INTEGRAL_POINT
 from unfading.rtl import formats, isa
 from unfading.rtl.isa import Counter, Speculation
 from unfading.sim.model import Model

@@ -22,7 +22,7 @@ from unfading.sim.port import SimulatedPort
 from unfading.soc.config import SystemConfig
 from unfading.soc.system import SerialSystem, System
 
-CONFIG = CoreConfig(3, 1 << 15, inputs=2048, neurons=2048, instructions=128, feature_maps=4096)
+CONFIG = CoreConfig(3, 1 << 15, inputs=2048, neurons=2048, instructions=128)
 SMALL = replace(CONFIG, lanes=2, units=Unit(0))
 
 
