@@ -88,7 +88,8 @@ def restore(learner: Learner, snapshot: Snapshot) -> None:
     saved = snapshot.part("device")
     outputs = saved[learner.memory.weights[-1].name].shape[1]
     for region in deployment.regions:
-        if saved[region.name].shape != region.shape:
+        # Filters whose gates were not saved keep them open.
+        if region.name in saved and saved[region.name].shape != region.shape:
             saved[region.name] = laid_over(learner.device.read(region), saved[region.name])
     deployment.write(saved)
 
