@@ -86,7 +86,7 @@ def learned(weeks: Sequence[Table], test: Table, *, stream: bool = False) -> flo
         for week in weeks:
             with suppress(UnfadingError):
                 classifier.learn(*week) if stream else classifier.learn_task(*week)
-        return fmean(classifier.predict(test[0]) == test[1].astype(str))
+        return fmean(classifier.predict(test[0]) == test[1])
 
 
 def retrained(weeks: Sequence[Table], test: Table) -> float:

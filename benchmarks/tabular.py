@@ -32,7 +32,7 @@ def compare(x: np.ndarray, y: np.ndarray) -> list[float]:
                 for rows in weeks:
                     with Classifier(folder) as classifier:
                         classifier.learn_task(x[rows], y[rows])
-                        answers[test] = classifier.predict(x[test]).astype(int)
+                        answers[test] = classifier.predict(x[test])
     kept = in_turn == y
     return [fmean(each) for each in (reference == y, at_once == y, kept[~late], kept[late])]
 

@@ -64,5 +64,5 @@ def test_a_learner_learns_on_and_keeps_its_classes(name, stored):
     with Classifier(stored(name)) as classifier:
         classifier.learn_task(*data([new], seed=2))
         x, y = data(list(range(new + 1)), seed=3)
-        right = classifier.predict(x) == y.astype(str)
+        right = classifier.predict(x) == y
     assert min(right[y == label].mean() for label in np.unique(y)) >= 0.75

@@ -1,7 +1,7 @@
 """A learner that adapts to its data: its scaling, its outputs and its defaults."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -12,19 +12,26 @@ from unfading.rtl.errors import UnfadingError
 from ..datasets.labels import class_names, numbered
 from ..datasets.raw_data import RawData, check_classes
 from ..datasets.scaling import Scaling
-from ..datasets.screening import describe_strange, screen, strange_features
 from ..datasets.summary import Summary
 from ..learning.catalogue import Catalogue
 from ..learning.learner import Learner
 from ..learning.protection import protect, start_decay
-from ..learning.rescaling import can_rescale, convert_samples, make_room, move_point, rescale_inputs
-from ..learning.suiting import suited_network, suited_training
+from ..learning.rescaling import convert_samples, make_room, move_point, rescale_inputs
+from ..learning.suiting import preferred, rehearses, remembers, suited_network, suited_training
 from ..methods.balance import is_minor
 from ..saved.description import Description
-from ..saved.learners import capture, for_prediction, restore
+from ..saved.learners import capture, restore
 from ..saved.snapshots import Snapshot
 from ..settings.reading import Reading
 from ..settings.training import Settings
+from .admission import Admitted, following
+from .answers import Answering
+from .drift import repeats
+from .held_out import HeldOut
+from .judge import Judge
+from .label_types import LabelType
+from .options import Policy
+from .verdict import Verdict
 
 DEFAULT_METHOD = "replay"
 #: The learner's arrays are laid out by these, so they last as long as it does.
@@ -32,8 +39,6 @@ _LASTING = ("preset", "network", "hidden", "weight_decay")
 #: A folder that has no summary of its data, and no samples to make one of, is taken to have seen
 #: this many of each class, within so many spreads of the offset.
 _GUESSED_COUNT, _GUESSED_REACH = 10, 4
-#: Inputs that vary less than this are too fine to learn from.
-_LEAST_DEVIATION = 1 / 32
 
 #: Makes a ``Learner`` from the shape of a sample, the number of outputs and settings.
 type Maker = Callable[..., Learner]
@@ -52,6 +57,14 @@ class AdaptiveLearner:
     #: The settings that the user gave, which no default replaces.
     chosen: Collection[str]
     make: Maker
+    policy: Policy
+    held: HeldOut
+    label_type: LabelType = field(default_factory=LabelType)
+    #: There is none before the first lesson, or in a folder that an earlier version saved.
+    verdict: Verdict | None = None
+    #: Whether samples have been repeated, so that they count for more.
+    has_repeats: bool = False
+    _answering: Answering | None = None
 
     @classmethod
     def begin(
@@ -65,108 +78,149 @@ class AdaptiveLearner:
         """A new one for its first data, and that data's lesson."""
         labels = class_names(data.labels())
         check_classes(data, labels)
+        policy, chosen = _apart(chosen)
         given = {"method": DEFAULT_METHOD, **chosen}
         usual, y = catalogue.resolve(Settings, given), numbered(data.labels(), labels)
-        scaling, seen, sound = Scaling.fit(
-            data, y, keep=reading.glitches == "keep", alike=usual.network != "mlp"
-        )
-        settings = catalogue.resolve(Settings, suited_network(scaling, usual) | given)
+        keep, methods = reading.glitches == "keep", catalogue.create(usual)
+        scaling, seen, sound = Scaling.fit(data, y, keep=keep, alike=usual.network != "mlp")
+        suited = suited_network(scaling, usual, {*given, *preferred(methods)})
+        settings = catalogue.resolve(Settings, suited | given)
         description = Description(
             settings=settings, reading=reading, scaling=scaling, labels=labels
         )
-        adaptive = cls(_made(make, description), description, seen, set(chosen), make)
-        return adaptive, adaptive._lesson(scaling.apply(data), y, sound)
+        learner = _made(make, description)
+        if any(scaling.compressed):
+            description.scaling = following(scaling, seen, learner, keep_glitches=keep)
+        held = HeldOut.none(learner)
+        adaptive = cls(learner, description, seen, set(chosen), make, Policy.of(policy), held)
+        inputs = description.scaling.apply(data)
+        return adaptive, adaptive._lesson(
+            *((inputs, y) if sound.all() else (inputs[sound], y[sound]))
+        )
 
     @classmethod
     def restore(
         cls, snapshot: Snapshot, chosen: Mapping[str, Any], catalogue: Catalogue, make: Maker
     ) -> Self:
         """The one that was captured, with any settings that are now ``chosen`` anew."""
-        description = Description.of(snapshot)
+        description, facts, (policy, chosen) = (
+            Description.of(snapshot),
+            snapshot.facts,
+            _apart(chosen),
+        )
         before = description.settings
-        settings = catalogue.resolve(Settings, before.model_dump() | dict(chosen))
+        settings = catalogue.resolve(Settings, before.model_dump() | chosen)
         _check_lasting(before, settings, catalogue)
         description = description.model_copy(update={"settings": settings})
         learner = _made(make, description)
         restore(learner, snapshot)
+        answering, stored, held = Answering.restore(snapshot), *map(snapshot.part, ("seen", "held"))
+        adaptive = cls(
+            learner,
+            description,
+            Summary(**stored) if stored else _guessed(learner, description.scaling),
+            {*facts["chosen"], *chosen},
+            make,
+            Policy.of(facts.get("policy", {}) | policy),
+            HeldOut(**held) if held else HeldOut.none(learner),
+            answering.label_type,
+            Verdict.model_validate(facts["verdict"]) if facts.get("verdict") else None,
+            facts.get("has_repeats", False),
+        )
         if settings.weight_point != before.weight_point:
             move_point(learner, learner.methods, before.weight_point)
-        stored = snapshot.part("seen")
-        seen = Summary(**stored) if stored else _guessed(learner, description.scaling)
-        return cls(learner, description, seen, {*snapshot.facts["chosen"], *chosen}, make)
+        elif adaptive.verdict:
+            adaptive._answering = answering
+        if adaptive.policy.head != Policy.of(facts.get("policy", {})).head:
+            adaptive._retry()
+        return adaptive
 
     def capture(self, **facts: Any) -> Snapshot:
         """All that it knows."""
-        description, chosen = self.description.model_dump(), sorted(self.chosen)
-        snapshot = capture(self.learner, description=description, chosen=chosen, **facts)
-        snapshot.arrays.update({f"seen/{name}": each for name, each in vars(self.seen).items()})
-        return for_prediction(snapshot, self.learner)
+        snapshot = capture(
+            self.learner,
+            description=self.description.model_dump(),
+            chosen=sorted(self.chosen),
+            policy=self.policy.model_dump(),
+            verdict=self.verdict and self.verdict.model_dump(),
+            has_repeats=self.has_repeats,
+            **facts,
+        )
+        for part, arrays in ("seen", self.seen), ("held", self.held):
+            snapshot.arrays.update({f"{part}/{name}": each for name, each in vars(arrays).items()})
+        self.answering.capture(snapshot)
+        return snapshot
 
-    def prepare(
-        self, data: RawData, allow: Collection[str] = (), *, keep_glitches: bool = False
-    ) -> ScaledSamples:
-        """Get ready for later data, and return its lesson. Data that is refused changes nothing.
+    @property
+    def answering(self) -> Answering:
+        """Worked out when it is first needed after a lesson."""
+        self._answering = self._answering or self._judge().answering(self.verdict, self.label_type)
+        return self._answering
 
-        ``allow`` is the setting of that name.
-        """
-        description, known = self.description, self.description.labels
-        labels = known + class_names(set(np.unique(data.labels())) - set(known))
-        check_classes(data, labels)
-        old, y = description.scaling, numbered(data.labels(), labels)
-        x = old.rows(data)
-        strange, shifted = strange_features(x, y, self.seen), "shift" in allow
-        if len(strange) and not shifted:
-            raise UnfadingError(
-                f"In {data.origin}, samples of known labels lie nowhere near those learned before: "
-                f"{describe_strange(x, y, self.seen, strange, old.names)}. Nothing was learned. "
-                "Check the units or, if the data is right, set allow=shift."
-            )
-        # Where most features have moved, the earlier samples can no longer stand beside these.
-        moved = 2 * len(strange) > x.shape[1]
-        outdated = np.unique(y[y < len(known)]) if moved and "damage" in allow else y[:0]
-        screened = screen(x, y, len(labels), self.seen, keep=keep_glitches, shifted=shifted)
-        seen = self.seen.without(outdated) + screened.summary
-        fixed = not can_rescale(self.learner, self.learner.methods, alike=len(old.offset) == 1)
-        new = old.following(seen, keep=keep_glitches, fixed=fixed)
-        inputs = new.apply(data)
-        if (
-            moved
-            and not len(outdated)
-            and len(y) > 1
-            and np.median(inputs.std(axis=0)) < _LEAST_DEVIATION
-        ):
-            raise UnfadingError(
-                f"Beside the earlier samples, those of {data.origin} would all look alike. Nothing "
-                "was learned. To drop the earlier samples of their classes, set allow=shift,damage."
-            )
-
-        if labels != known:
-            self._grow(labels)
+    def adapt(self, admitted: Admitted) -> ScaledSamples:
+        """Get ready for later data, and return its lesson."""
+        old, new, outdated = self.description.scaling, admitted.scaling, admitted.outdated
+        if admitted.labels != self.description.labels:
+            self._grow(admitted.labels)
         for method in self.learner.methods if len(outdated) else ():
             method.forget(self.learner, outdated)
+        self.held.forget(outdated)
         if (new.offset, new.spread) != (old.offset, old.spread):
             self._rescale(old, new)
         make_room(self.learner, self.learner.methods)
-        self.description = description.model_copy(update={"labels": labels, "scaling": new})
-        self.seen = seen
-        return self._lesson(
-            inputs,
-            y,
-            screened.sound,
-            new.compressed != old.compressed and any(new.compressed + old.compressed),
+        changes = {"labels": admitted.labels, "scaling": new}
+        self.description, self.seen = self.description.model_copy(update=changes), admitted.seen
+        bent = new.compressed != old.compressed and any(new.compressed + old.compressed)
+        return self._lesson(admitted.inputs, admitted.y, unsettled=bent or bool(len(outdated)))
+
+    def assess(self, lesson: ScaledSamples | None, *, task_ends: bool) -> None:
+        """After a lesson or a task: choose the head, and find how far to trust it."""
+        judge, self._answering = self._judge(), None
+        if self.learner.remembered() is None:
+            self.verdict = judge.estimate(self.verdict, *lesson) if lesson else self.verdict
+        elif judge.is_due(self.verdict, task_ends=task_ends):
+            self._retry()
+
+    def _retry(self) -> None:
+        if (judge := self._judge()).kept:
+            self.verdict, self._answering = judge.trial(judge.kept), None
+
+    def _judge(self) -> Judge:
+        settings = self.chosen, self.policy
+        return Judge(
+            self.learner, self.description, self.seen, *settings, self.held, self.has_repeats
         )
 
     def _lesson(
-        self, inputs: np.ndarray, y: NDArray[np.int64], sound: NDArray[np.bool_], bent: bool = False
+        self, inputs: np.ndarray, y: NDArray[np.int64], *, unsettled: bool = False
     ) -> ScaledSamples:
-        """A scaling that has been ``bent`` anew is one that the weights could not wholly follow."""
-        learner, description = self.learner, self.description
-        remembered, samples = learner.remembered(), None
-        if not learner.steps or (remembered and not learner.memory.penalties):
-            samples = len(y) + (len(remembered[1]) if remembered else 0)
-        minor = bool(remembered and not bent and is_minor(remembered[1], y))
+        """A learner is ``unsettled`` if its weights no longer suit what it keeps."""
+        learner, description, self._answering = self.learner, self.description, None
+        remembered, samples = learner.remembered(), len(y)
+        counts = np.ones(len(y), np.int64)
+        if remembered:
+            counts[self.held.take(learner, self.seen, inputs, y)] = 0
+            samples += len(remembered[1])
+            if self.policy.adapt and np.isin(y, remembered[1]).any():
+                counts *= repeats(*remembered, learner.encode(inputs), y, self._judge().units)
+        elif self.policy.head not in ("auto", "network") and not remembers(learner.methods):
+            raise UnfadingError(
+                f"head={self.policy.head} is made from kept samples, and the method "
+                f"{learner.settings.method} keeps none. Leave out head, or use replay."
+            )
+        if (counts > 1).any():
+            self.has_repeats = unsettled = True
+        if unsettled and self.verdict:
+            self.verdict = self.verdict.model_copy(update={"seen": 0})
+
+        has_every_class = not learner.steps or rehearses(learner.methods, description.settings)
         suited = suited_training(
-            description.scaling, self.seen, description.settings, self.chosen, samples, minor=minor
+            description.scaling,
+            self.seen,
+            description.settings,
+            {*self.chosen, *preferred(learner.methods)},
+            samples if has_every_class else None,
+            minor=bool(remembered and not unsettled and is_minor(remembered[1], y)),
         )
         learner.configure(description.settings.model_copy(update=suited))
         learner.lesson = None
@@ -175,7 +229,7 @@ class AdaptiveLearner:
             start_decay(learner)
         elif not learner.watch.steps:
             protect(learner, learner.methods)
-        return (inputs, y) if sound.all() else (inputs[sound], y[sound])
+        return (inputs, y) if (counts == 1).all() else (inputs.repeat(counts, 0), y.repeat(counts))
 
     def _grow(self, labels: list[str]) -> None:
         snapshot = capture(self.learner)
@@ -193,8 +247,19 @@ class AdaptiveLearner:
         used = (overall.low < overall.high) & (np.count_nonzero(self.seen.count) > 1)
         gain = np.divide(old.spread, new.spread)
         shift = np.subtract(old.offset, new.offset) / new.spread
-        convert_samples(self.learner.methods, lambda codes: new.codes(old.features(codes)))
+
+        def converted(codes: np.ndarray) -> np.ndarray:
+            return new.codes(old.features(codes))
+
+        convert_samples(self.learner.methods, converted)
+        self.held.codes = converted(self.held.codes)
         rescale_inputs(self.learner, self.learner.methods, gain, shift, used)
+
+
+def _apart(chosen: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings of the ``Policy``, and those of the ``Learner``."""
+    policy = {name: chosen[name] for name in chosen if name in Policy.model_fields}
+    return policy, {name: chosen[name] for name in chosen if name not in policy}
 
 
 def _made(make: Maker, description: Description) -> Learner:

@@ -15,6 +15,7 @@ from ..errors import LearningWarning
 from ..grouping import members
 from ..learning.samples import Indices, Inputs
 from .adaptive import AdaptiveLearner
+from .heads import own_head
 
 #: At most this many samples are asked about, and fewer than so many prove nothing.
 _ASKED, _ENOUGH = 500, 20
@@ -103,7 +104,12 @@ class Baseline:
 
 def _answers(adaptive: AdaptiveLearner, codes: Inputs, classes: int) -> NDArray[np.intp]:
     """Among the earlier classes alone: that new ones take some answers is no damage."""
-    return adaptive.learner.frozen().logits(codes)[:, :classes].argmax(axis=1)
+    return (
+        own_head(adaptive.learner)
+        .frozen(adaptive.learner)
+        .logits(codes)[:, :classes]
+        .argmax(axis=1)
+    )
 
 
 def _nearest(codes: Inputs) -> NDArray[np.intp]:

@@ -18,7 +18,16 @@ class Guards(Checked):
     the earlier classes; or learn the same data as the last task again."""
 
 
-class Options(Guards, Saving, Reading, Settings):
+class Policy(Checked):
+    """How a learner answers and adapts. A folder remembers it, and it may change."""
+
+    head: Literal["auto", "network", "prototypes", "lda", "lda-hidden"] = "auto"
+    """What predicts. `auto` tests each on samples that it has not learned."""
+    adapt: bool = True
+    """Where known classes have drifted, their new samples count for more than the old."""
+
+
+class Options(Policy, Guards, Saving, Reading, Settings):
     """All of them."""
 
     model_config = ConfigDict(extra="allow")

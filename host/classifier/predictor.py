@@ -1,10 +1,9 @@
 """Predicts with the network that ``train`` or ``learn`` left in a folder."""
 
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, override
 
 import numpy as np
-from numpy.typing import NDArray
 
 from unfading.firmware.device import Device
 from unfading.rtl.errors import UnfadingError
@@ -12,18 +11,16 @@ from unfading.rtl.errors import UnfadingError
 from ..datasets.raw_data import RawData
 from ..datasets.readers import Data
 from ..files import write_atomically
-from ..learning.learner import Learner
 from ..saved import folders
 from ..saved.description import Description
-from ..saved.learners import restore_weights
 from ..saved.snapshots import Snapshot
 from ..settings.reading import Reading
-from ..settings.training import Settings
+from .answers import Answerer, Answering
+from .asking import Answers
+from .plain import predicting
 
-_PLAIN: dict[str, Any] = {"method": "sgd", "weight_decay": 0}
 
-
-class Predictor:
+class Predictor(Answers):
     """Only reads the folder, so it may be used while that is learning.
 
     ``task``, from 1, is needed where each task has its own outputs. Other keywords say how to read
@@ -46,32 +43,24 @@ class Predictor:
         self.description = description = Description.of(snapshot)
         self._reading = Reading.of(reading).model_dump(include=set(reading))
         self._outputs = description.outputs(task, folder)
-        # Without its method's arrays the network fits a smaller device.
-        settings = description.settings.model_dump(include=set(Settings.model_fields)) | _PLAIN
-        self.learner = Learner(
-            description.scaling.shape, len(description.labels), device=device, **settings
-        )
-        try:
-            restore_weights(self.learner, snapshot)
-        except BaseException:
-            self.close()
-            raise
+        answering = Answering.restore(snapshot)
+        #: Holds the network that predicts, which need not be the one that was trained.
+        self.learner = predicting(description, answering.head, snapshot, device)
+        self._asked = Answerer(description, answering, self.learner, self._outputs)
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The possible answers, sorted, as the columns of ``predict_proba`` are."""
+        return self._asked.classes
 
     @property
     def labels(self) -> list[str]:
-        """The possible answers."""
+        """The possible answers as text, in the order of the outputs."""
         return [self.description.labels[output] for output in self._outputs]
 
     def read(self, x: Data) -> RawData:
         """Read and check data, with its labels if it has any, as ``predict`` would."""
         return self.description.read(x, labelled=False, **self._reading)
-
-    def predict(self, x: Data) -> NDArray[np.str_]:
-        """The likeliest label of each sample, as text."""
-        inputs = self.description.scaling.apply(self.read(x))
-        return np.array(self.description.labels)[
-            self.learner.predict(inputs, outputs=self._outputs)
-        ]
 
     def export_onnx(self, path: str | Path) -> None:
         """Write the network, with its scaling and its labels."""
@@ -89,6 +78,7 @@ class Predictor:
             [*hidden, last[:, self._outputs]],
             self.description.scaling,
             self.labels,
+            self._asked.answering.gain,
         )
         write_atomically(path, model.SerializeToString())
 
@@ -101,3 +91,11 @@ class Predictor:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @override
+    def _answerer(self) -> Answerer:
+        return self._asked
+
+    @override
+    def _unlabelled(self, x: Data) -> RawData:
+        return self.read(x)

@@ -1,5 +1,6 @@
 """``unfading learn``"""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,15 @@ from ..files import printable
 from . import options
 
 if TYPE_CHECKING:
-    from ..classifier.classifier import Classifier
+    from ..classifier.keeper import Keeper
+
+_HEADS = {
+    "network": "the network, as its method leaves it (head=network)",
+    "prototypes": "a neuron for each kept sample (head=prototypes)",
+    "lda": "a linear discriminant of the inputs (head=lda)",
+    "lda-hidden": "a linear discriminant of the last hidden layer (head=lda-hidden)",
+}
+_UNTESTED = "Each class: not tested. That takes a test set, or two kept samples of a class."
 
 
 @click.command()
@@ -51,7 +60,7 @@ def learn(
     if undo == (data is not None):
         raise click.UsageError("Give --data PATH to add a task, or --undo to take one back.")
 
-    from ..classifier.classifier import Classifier
+    from ..classifier.keeper import Keeper
     from ..classifier.options import Options
     from ..devices import open_device
     from ..learning.catalogue import Catalogue
@@ -62,7 +71,7 @@ def learn(
     Catalogue(plugins=plugins).resolve(Options, settings)
     with (
         open_device(device or "model", lanes=lanes, board=board, verify=bool(verify)) as opened,
-        Classifier(folder, device=opened, plugins=plugins, **settings) as classifier,
+        Keeper(folder, device=opened, plugins=plugins, **settings) as classifier,
     ):
         if data is None:
             tasks = classifier.learner.task
@@ -75,7 +84,10 @@ def learn(
         _say(f"Weights {classifier.learner.weights_sha256()}")
 
 
-def _add_task(classifier: Classifier, data: str) -> None:
+def _add_task(classifier: Keeper, data: str) -> None:
+    import numpy as np
+
+    from ..classifier.performance import Performance
     from .display import progress_bar
 
     samples, known = classifier.read(data), classifier.labels
@@ -89,13 +101,21 @@ def _add_task(classifier: Classifier, data: str) -> None:
         _say(f"Saved in {classifier.folder}")
     else:
         _say("This data was the last task, so nothing changed. --set allow=repeat adds it again.")
-    right = classifier.predict(samples) == samples.labels()
-    tested = right[:0] if samples.is_test is None else right[samples.is_test]
-    learned, labels = len(right) - len(tested), classifier.labels
-    accuracy = (right.sum() - tested.sum()) / learned
+    answers, truth = classifier.spelt(classifier.predict(samples)), samples.labels()
+    is_test = np.zeros(len(truth), bool) if samples.is_test is None else samples.is_test
+    right, labels = answers == truth, classifier.labels
+    learned, accuracy = np.count_nonzero(~is_test), right[~is_test].mean()
     _say(f"Task {classifier.learner.task}: learned {learned:,} samples, {accuracy:.1%} now right")
-    if len(tested):
-        _say(f"Test accuracy {tested.mean():.1%} on {len(tested):,} samples")
+    performance = classifier.performance()
+    if is_test.any():
+        _say(f"Test accuracy {right[is_test].mean():.1%} on {is_test.sum():,} samples")
+        if not performance or set(truth[is_test].tolist()) >= set(labels):
+            pairs = zip(truth[is_test].tolist(), answers[is_test].tolist(), strict=True)
+            performance = Performance("the test set", labels, Counter(pairs))
+    if len(labels) > 1:
+        _say(f"Predicts with: {_HEADS[classifier.head_]}")
+        for line in str(performance or _UNTESTED).splitlines():
+            _say(line)
     _say(f"Classes: {len(labels)}; new: {', '.join(labels[len(known) :]) or 'none'}")
 
 

@@ -3,10 +3,18 @@
 import csv
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from . import options
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from ..classifier.predictor import Predictor
+    from ..datasets.raw_data import RawData
 
 
 @click.command()
@@ -19,6 +27,9 @@ from . import options
 @click.option(
     "--onnx", type=click.Path(path_type=Path), metavar="FILE", help="Export the network to ONNX."
 )
+@click.option(
+    "--scores", is_flag=True, help="Add each label's confidence, and whether the sample is known."
+)
 @options.assignments
 def predict(
     folder: Path,
@@ -28,6 +39,7 @@ def predict(
     lanes: int | None,
     task: int | None,
     onnx: Path | None,
+    scores: bool,
     assignments: tuple[str, ...],
 ) -> None:
     """Label the samples in each FILE with the network trained in DIR, and print them as CSV.
@@ -55,12 +67,25 @@ def predict(
         table = csv.writer(sys.stdout, lineterminator="\n")
         for number, file in enumerate(files):
             data = predictor.read(file)
-            labels = predictor.predict(data)
+            labels, more = _answers(predictor, data, scores)
             if not number:
-                table.writerow(["file", "sample", "label"])
+                table.writerow(["file", "sample", "label", *more])
             samples = map(str, range(1, len(labels) + 1)) if data.files is None else data.files
-            for sample, label in zip(samples, labels.tolist(), strict=True):
-                table.writerow(spreadsheet_text(printable(each)) for each in (file, sample, label))
+            for row in zip(samples, labels.tolist(), *more.values(), strict=True):
+                table.writerow(spreadsheet_text(printable(each)) for each in (file, *row))
             if data.y is not None and set(data.y) & set(predictor.labels):
                 share = (labels == data.y).mean()
                 click.echo(f"{printable(file)}: {share:.1%} match its labels", err=True)
+
+
+def _answers(
+    predictor: Predictor, data: RawData, scores: bool
+) -> tuple[NDArray[np.str_], dict[str, list[str]]]:
+    """The labels, and any further columns by their names."""
+    if not scores:
+        return predictor.spelt(predictor.predict(data)), {}
+    labels, confidence, known = predictor.predict_scores(data)
+    return predictor.spelt(labels), {
+        "confidence": [f"{each:.4f}" for each in confidence.tolist()],
+        "known": [str(each).lower() for each in known.tolist()],
+    }

@@ -14,7 +14,7 @@ from . import options
 @click.argument("benchmark", required=False)
 @click.option(
     "--method",
-    help="Parts joined by '+': sgd, sb, ah, ewc, si, replay, distill, joint. "
+    help="Parts joined by '+': sgd, sb, ah, ewc, si, replay, distill, lda, joint. "
     "esa is ewc+sb+ah, and ssa is si+sb+ah.  [default: sgd]",
 )
 @options.plugins

@@ -11,7 +11,6 @@ from ..datasets import DATASETS, Dataset, load_dataset
 from ..datasets.readers import read_data
 from ..datasets.scaling import Scaling
 from ..learning.catalogue import Catalogue
-from ..learning.method import Method
 from ..saved.description import Description
 from ..saved.snapshots import fingerprint
 from ..scenarios import Curriculum, Kind, make_tasks
@@ -79,10 +78,7 @@ def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
     else:
         data = read_data(source, reading=experiment)
         (dataset, scaling), decided = load_own(data, experiment), data.decided
-        methods = catalogue.create(experiment)
-        replays = any(type(each).remembered is not Method.remembered for each in methods)
-        replays &= not any(each.needs.penalties for each in methods)
-        suited = suited_experiment(data, experiment, given, replays)
+        suited = suited_experiment(data, experiment, given, catalogue.create(experiment))
         experiment = catalogue.resolve(Experiment, suited | given)
 
     curriculum = make_tasks(

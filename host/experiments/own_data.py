@@ -1,6 +1,6 @@
 """Makes a benchmark's data set of a user's own data, and chooses defaults that suit it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,8 @@ from ..datasets.raw_data import RawData, check_classes
 from ..datasets.readers import Data, read_data
 from ..datasets.scaling import Scaling
 from ..grouping import rank_within
-from ..learning.suiting import suited_network, suited_training
+from ..learning.method import Method
+from ..learning.suiting import preferred, rehearses, suited_network, suited_training
 from ..seeding import generator
 from ..settings.experiment import Experiment
 
@@ -42,9 +43,9 @@ def load_own(source: Data, experiment: Experiment) -> tuple[Dataset, Scaling]:
 
 
 def suited_experiment(
-    data: RawData, usual: Experiment, given: Collection[str], replays: bool
+    data: RawData, usual: Experiment, given: Collection[str], methods: Sequence[Method]
 ) -> dict[str, Any]:
-    """Defaults for what is not ``given``, for a method that ``replays`` old samples or does not.
+    """Defaults for what is not ``given``, for a run with these ``methods``.
 
     Nothing here depends on the seeded split, or runs could not be averaged over their seeds.
     """
@@ -56,10 +57,10 @@ def suited_experiment(
         most = min(tasks, (classes + (usual.scenario == "class")) // 2)
         fitting = (n for n in range(most, 0, -1) if usual.scenario != "domain" or classes % n == 0)
         tasks = next(fitting, 1)
-    training = suited_training(
-        scaling, seen, usual, given, len(y) if replays or tasks == 1 else None
-    )
-    return suited_network(scaling, usual) | training | {"tasks": tasks}
+    given = {*given, *preferred(methods)}
+    samples = len(y) if rehearses(methods, usual) or tasks == 1 else None
+    training = suited_training(scaling, seen, usual, given, samples)
+    return suited_network(scaling, usual, given) | training | {"tasks": tasks}
 
 
 def _test_samples(data: RawData, y: NDArray[np.int64], experiment: Experiment) -> NDArray[np.bool_]:

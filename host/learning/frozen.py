@@ -37,7 +37,9 @@ class FrozenNetwork:
         return self.activations(inputs, slice(-1, None))[0]
 
     def features(self, inputs: Inputs) -> NDArray[np.int16]:
-        """The last hidden layer's activations."""
+        """What the last layer is given: the last hidden layer's activations, or the inputs."""
+        if len(self.codes) == 1:
+            return np.asarray(inputs, np.int16)
         return self.activations(inputs, slice(-2, -1))[0]
 
     def gradients(self, inputs: Inputs, errors: ArrayLike) -> Iterator[list[NDArray[np.float64]]]:

@@ -103,7 +103,7 @@ class Learner(LearnerView):
         If ``x`` is ``originals[:, permutation]``, saying so spares a board their second upload.
         """
         inputs, outputs = self.encode(x), self._active(outputs)
-        jobs = make_jobs(encode_labels(y, len(inputs), outputs), outputs)
+        jobs = given = make_jobs(encode_labels(y, len(inputs), outputs), outputs)
         lesson = self.lesson = (resume and self.lesson) or self._begin(inputs, jobs)
         rows, jobs = lesson.training_set or (Rows(inputs, np.arange(len(inputs))), jobs)
         samples, period = self._keep(rows.source, permutation), self._shrink_period()
@@ -121,7 +121,9 @@ class Learner(LearnerView):
                 self.epochs[epoch - len(lesson.mistakes)].update(counts)
                 if progress:
                     progress(len(batch))
-        self.lesson = None
+        for method in self.methods:
+            method.learned(self, inputs, given)
+        self.lesson = self._output_layer = None
         if self.task not in self.diagnoses and (fault := self.watch.diagnose(self, self.methods)):
             self.diagnoses[self.task] = fault
             warnings.warn(fault, LearningWarning, stacklevel=2)

@@ -32,6 +32,10 @@ class Holds(Enum):
     IMPORTANCE = auto()
     #: An entry for each output along its last axis. New outputs get zeros.
     OUTPUTS = auto()
+    #: Rows of means of the codes that the last layer is given. They follow the inputs' scale.
+    MEANS = auto()
+    #: Summed outer products of differences between such codes. They follow it too.
+    SCATTER = auto()
     #: Anything that depends neither on the inputs' scale nor on the number of outputs.
     OTHER = auto()
 
@@ -113,6 +117,9 @@ class Method:
 
     def observe(self, learner: LearnerView, inputs: Rows, jobs: Jobs) -> None:
         """See samples that the device has just learned from, as it received them."""
+
+    def learned(self, learner: LearnerView, inputs: Inputs, jobs: Jobs) -> None:
+        """A call of ``learn`` has ended. See the samples that it was given, each once."""
 
     def consolidate(self, learner: LearnerView) -> None:
         """The current task has ended. ``gates`` and ``penalty`` are asked for next."""

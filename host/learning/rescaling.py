@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unfading.rtl.formats import WORD_MAX, WORD_MIN
+from unfading.rtl.formats import ACTIVATION_POINT, WORD_MAX, WORD_MIN
 
 from ..datasets.summary import Floats
 from .method import Holds, Method
@@ -25,6 +25,8 @@ _CROWDED, _ROOMY = 0.75 * WORD_MAX, 0.6 * WORD_MAX
 
 def can_rescale(learner: LearnerView, methods: Sequence[Method], alike: bool) -> bool:
     """Whether the inputs' scale may change, for each input by itself or for all ``alike``."""
+    if _is_rigid(learner, methods):
+        return False
     network = learner.network
     sizes = {network.inputs, network.shapes[0][0]}
     unexplained = any(
@@ -35,6 +37,11 @@ def can_rescale(learner: LearnerView, methods: Sequence[Method], alike: bool) ->
     return (
         not unexplained and learner.settings.network != "resnet18" and (alike or not network.body)
     )
+
+
+def keep_moments(methods: Sequence[Method]) -> bool:
+    """Whether any keeps means of the features, which can follow only a linear change of scale."""
+    return any(Holds.MEANS in method.holds.values() for method in methods)
 
 
 def convert_samples(methods: Sequence[Method], convert: Callable[[np.ndarray], np.ndarray]) -> None:
@@ -53,6 +60,12 @@ def rescale_inputs(
     The weights from an input that has not been ``used`` have learned nothing, and stay. So do those
     from one that is now so much finer that they would vanish.
     """
+    for method in methods:
+        for name, values in method.state.items():
+            if method.held(name)[0] == Holds.MEANS:
+                method.state[name] = values * gain + shift * (1 << ACTIVATION_POINT)
+            elif method.held(name)[0] == Holds.SCATTER:
+                method.state[name] = values * np.outer(gain, gain)
     if not used.any():
         return
     now, coarse = learner.codes()[0], gain > _MOST_GROWTH
@@ -81,6 +94,8 @@ def rescale_inputs(
 
 def make_room(learner: LearnerView, methods: Sequence[Method]) -> None:
     """Scale down any layer whose weights have come near the end of their range."""
+    if _is_rigid(learner, methods):
+        return
     factors, below = [], 1.0
     for codes in learner.codes():
         largest = np.abs(_scaled(codes, 1, below)).max()
@@ -100,6 +115,11 @@ def shrink(learner: LearnerView, factor: float) -> None:
     """Multiply every weight by a factor under one."""
     for region, codes in zip(learner.memory.weights, learner.codes(), strict=True):
         learner.device.write(region, _codes(codes * factor))
+
+
+def _is_rigid(learner: LearnerView, methods: Sequence[Method]) -> bool:
+    """Means of a hidden layer could not follow a change below it."""
+    return keep_moments(methods) and len(learner.network.shapes) > 1 and learner.steps > 0
 
 
 def _change_weights(

@@ -1,6 +1,6 @@
 """Defaults that suit a user's own data, where those of the benchmarks were tuned to theirs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import prod
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from ..datasets.scaling import Scaling
 from ..datasets.summary import Summary
 from ..settings.training import Settings
+from .method import Method
 
 #: An MLP on at most this many features is small: its steps and its exemplars cost little.
 _FEW_FEATURES = 256
@@ -31,15 +32,15 @@ _MOST_STEPS, _STEPS_A_CLASS, _LEAST_STEPS = 1_000_000, 3000, 20_000
 _MINOR_RATE = 1 / 3
 
 
-def suited_network(scaling: Scaling, usual: Settings) -> dict[str, Any]:
-    """What is chosen once, from the shape of a sample."""
+def suited_network(scaling: Scaling, usual: Settings, given: Collection[str]) -> dict[str, Any]:
+    """What is chosen once, from the shape of a sample, where it is not ``given``."""
     if not _is_small(scaling, usual):
         return {}
     exemplars = min(_EXEMPLAR_VALUES // prod(scaling.shape), _MOST_EXEMPLARS)
     # Few inputs need large weights, so these get twice the usual range.
-    return {"hidden": (100,), "weight_point": 12} | (
-        {"exemplars": exemplars} if exemplars > 2000 else {}
-    )
+    chosen = {"hidden": (100,), "weight_point": 12}
+    chosen |= {"exemplars": exemplars} if exemplars > 2000 else {}
+    return {name: chosen[name] for name in chosen if name not in given}
 
 
 def suited_training(
@@ -75,6 +76,22 @@ def suited_training(
         chosen["epochs"], steps = 1, 0
     chosen["most_steps"] = 0 if "epochs" in given else steps
     return {name: chosen[name] for name in chosen if name not in given}
+
+
+def remembers(methods: Sequence[Method]) -> bool:
+    """Whether any keeps samples of every class."""
+    return any(type(method).remembered is not Method.remembered for method in methods)
+
+
+def rehearses(methods: Sequence[Method], settings: Settings) -> bool:
+    """Whether later lessons train on every class, with nothing that ties the weights."""
+    tied = settings.weight_decay or any(method.needs.penalties for method in methods)
+    return remembers(methods) and not tied
+
+
+def preferred(methods: Sequence[Method]) -> set[str]:
+    """The settings that methods have their own defaults for, which stand as if they were given."""
+    return {name for method in methods for name in method.defaults}
 
 
 def _is_small(scaling: Scaling, usual: Settings) -> bool:

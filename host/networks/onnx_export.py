@@ -26,9 +26,11 @@ def to_onnx(
     weights: Sequence[NDArray[np.float64]],
     scaling: Scaling,
     labels: Sequence[str],
+    gain: float = 1,
 ) -> onnx.ModelProto:
     """The weights are exact and the inputs are rounded as on the device, but activations are not,
-    so that any runtime sees plain layers. A near tie may therefore go the other way."""
+    so that any runtime sees plain layers. A near tie may therefore go the other way. ``gain``
+    multiplies the logits before the softmax."""
     graph = Graph()
     least, most = graph.constant("least", LEAST), graph.constant("most", MOST)
     one = graph.constant("one", 1 << ACTIVATION_POINT)
@@ -53,7 +55,8 @@ def to_onnx(
         if index + 1 == len(network.body):
             x = graph.add("Flatten", graph.add("Transpose", x, perm=[0, 2, 3, 1]))
     logits = graph.add("Clip", x, least, most, name="logits")
-    graph.add("Softmax", logits, name="probabilities")
+    sharpened = graph.add("Mul", logits, graph.constant("gain", gain))
+    graph.add("Softmax", sharpened, name="probabilities")
     best = graph.add("ArgMax", logits, axis=1, keepdims=0)
     graph.add("Gather", graph.constant("labels", labels, object), best, name="label")
 

@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from unfading.host import Classifier, Predictor, UnfadingError, load_dataset, train
+from unfading.host.classifier.keeper import Keeper
 from unfading.host.cli import main
 
 X, CLASSES = load_wine(return_X_y=True)
@@ -117,7 +118,7 @@ def test_the_command_says_that_it_saved_even_if_the_device_then_fails(tmp_path, 
     def dead(*_):
         raise UnfadingError("The device does not answer.")
 
-    monkeypatch.setattr(Classifier, "predict", dead)
+    monkeypatch.setattr(Keeper, "predict", dead)
     np.savez(data := tmp_path / "wine.npz", x=X, y=Y)
     done = CliRunner().invoke(main, ["learn", str(tmp_path), "--data", str(data), "--epochs", "1"])
     assert (done.exit_code, done.stdout.splitlines()[-1]) == (1, f"Saved in {tmp_path}")

@@ -21,6 +21,7 @@ from unfading.host import (
     open_device,
     train,
 )
+from unfading.host.classifier.admission import admit
 from unfading.host.cli import main
 from unfading.host.datasets.raw_data import RawData
 
@@ -38,7 +39,7 @@ def clouds(classes, rows, seed, loud=()):
 
 
 def score(classifier, x, y):
-    return (classifier.predict(x) == y.astype(str)).mean()
+    return (classifier.predict(x) == y).mean()
 
 
 def lived(folder, weeks, test, **settings):
@@ -98,11 +99,12 @@ def test_rescaling_keeps_what_was_learned(tmp_path, method, network):
         adaptive, before = classifier._adaptive, classifier.predict(x)
         spread = adaptive.description.scaling.spread[0]
         louder = RawData("later", 4 * x[:30, ..., None], np.full(30, "new"))
-        adaptive.prepare(louder)
+        known = adaptive.learner, adaptive.description, adaptive.seen
+        adaptive.adapt(admit(louder, *known, (), keep_glitches=False))
         learner, scaling = classifier.learner, adaptive.description.scaling
         codes = learner.encode(scaling.apply(classifier.read(x, y)))
         assert scaling.spread[0] > 3 * spread
-        assert learner.predict(codes / 256, outputs=range(3)).astype(str).tolist() == list(before)
+        assert learner.predict(codes / 256, outputs=range(3)).tolist() == list(before)
 
         kept, _ = learner.remembered()
         assert np.abs(kept[:, None] - codes).max(axis=2).min(axis=1).max() <= 1

@@ -50,7 +50,7 @@ def test_the_model_the_simulation_and_the_emulator_end_with_the_same_result(unfa
     ("arguments", "cause", "remedy"),
     [
         (["--hidden", "9000,9000"], "does not fit", "--hidden"),
-        (["--hidden", "9,9,9,9,9"], "1 to 4 hidden layers", "--hidden"),
+        (["--hidden", "9,9,9,9,9"], "at most 4 hidden layers", "--hidden"),
         (["--hidden", "wide"], "hidden cannot be 'wide'", "integer"),
         (["--method", "sgd+bs"], "no method 'bs'", "sb"),
         (["--set", "rte=0.1"], "no setting 'rte'", "Did you mean 'rate'"),

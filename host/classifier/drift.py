@@ -1,0 +1,57 @@
+"""Notices that known classes have moved, and makes their new samples count for more."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..datasets.summary import some
+from ..grouping import members
+from ..learning.samples import Indices, Inputs
+from ..portable import Floats, whole_product
+from .examples import Examples, in_steps
+
+#: A class is compared by at most this many samples of each lot.
+_COMPARED = 200
+#: Means have moved if that is this many deviations beyond chance, and if the square of the way is
+#: at least this share of a class's variance.
+_SURE, _LEAST_WAY = 4, 0.1
+#: New samples then weigh this many times as much as the class's earlier ones, in so many repeats.
+_WEIGHT, _MOST_REPEATS = 2, 40
+
+
+def repeats(kept: Inputs, kept_y: Indices, codes: Inputs, y: Indices, units: Floats) -> NDArray:
+    """How many times each new sample should count: once, unless the known classes have drifted."""
+    old, new = dict(members(kept_y)), dict(members(y))
+    pairs = [
+        (kept[some(old[label], _COMPARED)], codes[some(new[label], _COMPARED)])
+        for label in sorted(old.keys() & new.keys())
+        if len(old[label]) > 2 and len(new[label]) > 1
+    ]
+    if not _have_moved(pairs, units):
+        return np.ones(len(y), np.int64)
+    before = np.bincount(kept_y, minlength=y.max() + 1)[y]
+    return (_WEIGHT * before // np.bincount(y)[y]).clip(1, _MOST_REPEATS)
+
+
+def _have_moved(pairs: list[tuple[Inputs, Inputs]], units: Floats) -> bool:
+    """A test of all the classes' means at once, which needs few samples however many features
+    there are (Bai and Saranadasa, 1996)."""
+    if not pairs:
+        return False
+    lots = [each for pair in pairs for each in pair]
+    labels = np.arange(len(pairs)).repeat([len(old) + len(new) for old, new in pairs])
+    scale = Examples(np.vstack(lots), labels, np.ones_like(labels), units).scale
+    excess, chance, variance = np.sum([_compared(*pair, scale) for pair in pairs], axis=0)
+    return bool(excess > max(_SURE * np.sqrt(chance), _LEAST_WAY * variance))
+
+
+def _compared(old: Inputs, new: Inputs, scale: Floats) -> tuple[float, float, float]:
+    """How much farther apart the means lie than expected; the variance of that by chance; and what
+    it would be if they were one deviation apart in every feature."""
+    middles = old.mean(axis=0), new.mean(axis=0)
+    rows = np.vstack([in_steps(old, middles[0], scale), in_steps(new, middles[1], scale)])
+    gram, freedom = whole_product(rows, rows.T), len(rows) - 2
+    trace, weight = np.trace(gram) / freedom, len(old) * len(new) / len(rows)
+    squares = (np.square(gram).sum() - freedom * trace * trace) / (freedom + 2) / (freedom - 1)
+    apart = np.square(in_steps(middles[1], middles[0], scale)).sum()
+    squares = max(squares, trace * trace / len(scale))
+    return weight * apart - trace, 2 * (1 + 1 / freedom) * squares, weight * trace

@@ -1,0 +1,179 @@
+"""Puts a learner on trial when that is due, and works out what it answers with."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from unfading.rtl.errors import UnfadingError
+
+from ..datasets.summary import Summary, some
+from ..learning.learner import Learner
+from ..learning.samples import Indices
+from ..learning.suiting import suited_training
+from ..methods.discriminant import ONE, deviations
+from ..methods.lda import StreamingDiscriminant
+from ..methods.replay import Replay
+from ..portable import Floats
+from ..saved.description import Description
+from .answers import Answering
+from .examples import Examples
+from .familiarity import Familiarity
+from .heads import Kind, make_head, own_head, typical_lead
+from .held_out import HeldOut
+from .label_types import LabelType
+from .options import Policy
+from .plain import trained
+from .prototypes import neurons
+from .trial import cross_validated, familiar, is_deep, on_held_out
+from .verdict import Verdict
+
+#: A costly trial is repeated once there are this many times as many samples.
+_GROWTH = 1.2
+#: Up to this many samples a trial is cheap; and none uses more than the second figure.
+_FEW, _MOST_TRIED = 1000, 10_000
+#: The most hidden neurons and weights that prototypes may take.
+_MOST_NEURONS, _MOST_WEIGHTS = 544, 1 << 20
+#: With up to this many samples a class, a discriminant is favoured over a dense network.
+_FEW_A_CLASS = 20
+
+
+@dataclass(frozen=True)
+class Judge:
+    """For a learner as it is now. It changes nothing."""
+
+    learner: Learner
+    description: Description
+    seen: Summary
+    #: The settings that the user gave.
+    chosen: Collection[str]
+    policy: Policy
+    held: HeldOut
+    #: Whether samples have been repeated, so that they count for more.
+    has_repeats: bool
+
+    @cached_property
+    def units(self) -> Floats:
+        """What one of each of the device's inputs is worth in the user's own units."""
+        inputs = self.learner.network.inputs
+        if self.learner.settings.network == "resnet18":
+            return np.ones(inputs)
+        scaling = self.description.scaling
+        nought, one = scaling.features(np.array([[0], [ONE]]).repeat(inputs, axis=1))
+        return np.maximum(one - nought, 1e-100)
+
+    @cached_property
+    def kept(self) -> Examples | None:
+        """The samples that the learner's method keeps, if it keeps any."""
+        if (remembered := self.learner.remembered()) is None or not len(remembered[1]):
+            return None
+        return Examples.of(*remembered, self.units, merged=self.has_repeats).at_most(_MOST_TRIED)
+
+    def is_due(self, last: Verdict | None, *, task_ends: bool) -> bool:
+        """Whether to test again. A long stream of small lessons is tested ever more rarely."""
+        classes, samples = len(self.seen.count), int(self.seen.count.sum())
+        if not last or last.classes != classes or not last.seen <= samples < _GROWTH * last.seen:
+            return True
+        if last.head == "prototypes" and self.kept and last.head not in self._contenders(self.kept):
+            return True
+        return task_ends and samples > last.seen and (samples <= _FEW or self.held.cover(classes))
+
+    def trial(self, kept: Examples) -> Verdict:
+        """Test the heads on samples that they have not learned."""
+        kinds, held = self._contenders(kept), self.held
+        if held.cover(len(self.seen.count)):
+            tested = Examples.of(held.codes, held.y, self.units)
+            return self._dated(on_held_out(kinds, self.learner, kept, tested))
+        return self._dated(cross_validated(kinds, self.learner, kept, self._train))
+
+    def estimate(self, last: Verdict | None, inputs: np.ndarray, y: Indices) -> Verdict:
+        """The best that can be said where no samples are kept, from those just learned."""
+        learner, rows = self.learner, some(np.argsort(y, kind="stable"), _FEW)
+        codes, y = learner.encode(inputs[rows]), y[rows].astype(np.int64)
+        familiarity = np.zeros(len(y))
+        if means := self._class_means():
+            compared = learner.frozen().features(codes) if self._discriminant else codes
+            # A new sample lies this much farther from a mean than those that made it.
+            counts = self.seen.count[y]
+            familiarity = means.scores(compared) * np.sqrt((counts + 1) / np.maximum(counts - 1, 1))
+        logits = own_head(learner).frozen(learner).logits(codes) / ONE
+        verdict = Verdict().calibrated(y, logits, familiarity)
+        thresholds = [verdict.threshold if self.seen.count[y].max(initial=0) > 1 else None]
+        if last and len(np.unique(y)) < len(self.seen.count):  # The others may vary more.
+            thresholds.append(last.threshold)
+        threshold = min((each for each in thresholds if each is not None), default=None)
+        return self._dated(verdict.model_copy(update={"threshold": threshold}))
+
+    def answering(self, verdict: Verdict | None, label_type: LabelType) -> Answering:
+        """The head that a trial chose, made from all the samples that are kept now."""
+        learner = self.learner
+        if not verdict:
+            return Answering(own_head(learner), label_type)
+        if verdict.source == "training" or not (kept := self.kept):
+            head, gain, deep = own_head(learner), verdict.sharpness, bool(self._discriminant)
+            return Answering(head, label_type, gain, self._class_means, deep, verdict.threshold)
+        head = make_head(verdict.head, learner, kept)
+        gain = verdict.sharpness * ONE / typical_lead(head.frozen(learner), kept)
+        compare, deep = partial(familiar, head.kind, learner, kept), is_deep(head.kind, learner)
+        return Answering(head, label_type, gain, compare, deep, verdict.threshold)
+
+    def _dated(self, verdict: Verdict) -> Verdict:
+        counts = self.seen.count
+        return verdict.model_copy(update={"seen": int(counts.sum()), "classes": len(counts)})
+
+    def _contenders(self, kept: Examples) -> list[Kind]:
+        """The heads to try, with the favourite first."""
+        network, width, samples = self.learner.network, neurons(kept), self.seen.count.sum()
+        weights = width * (network.inputs + network.outputs)
+        fits = width <= _MOST_NEURONS and weights <= _MOST_WEIGHTS
+        if self.policy.head == "prototypes" and not fits:
+            raise UnfadingError(
+                f"head=prototypes would need {width:,} neurons for these samples, and may have "
+                f"{min(_MOST_NEURONS, _MOST_WEIGHTS * width // weights):,}. Set head=auto."
+            )
+        if self.policy.head != "auto":
+            return [self.policy.head]
+        if self.learner.output_layer() is not None:
+            return ["network"]
+        if len(kept.labels) < 2:
+            return ["lda"]
+        fits &= int(samples) <= 2 * len(kept)
+        if "hidden" in self.chosen:  # Perhaps to fit a small device.
+            own = sum(rows * columns for rows, columns in network.shapes)
+            fits &= width <= sum(network.hidden) and weights <= own
+        worked_out: list[Kind] = ["prototypes", "lda"] if fits else ["lda"]
+        learned: list[Kind] = ["network", "lda-hidden"]
+        is_few = fits or samples <= _FEW_A_CLASS * len(kept.labels)
+        return worked_out + learned if is_few and not network.body else learned + worked_out
+
+    def _train(self, examples: Examples) -> Learner:
+        description, samples = self.description, len(examples)
+        changes: dict[str, Any] = suited_training(
+            description.scaling, self.seen, description.settings, self.chosen, samples
+        )
+        for method in self.learner.methods:
+            if isinstance(method, Replay) and method.output_layer(self.learner) is not None:
+                changes |= {"method": "replay", "prediction": "nearest-mean"}
+        return trained(description, examples, changes)
+
+    @property
+    def _discriminant(self) -> StreamingDiscriminant | None:
+        return next((m for m in self.learner.methods if isinstance(m, StreamingDiscriminant)), None)
+
+    def _class_means(self) -> Familiarity | None:
+        """They stand in for samples where none are kept."""
+        if self._discriminant:
+            state = self._discriminant.state
+            counts, means = state["counts"], state["means"]
+            within = np.diagonal(state["scatter"]) / counts.sum()
+        elif self.learner.settings.network != "resnet18":
+            counts, means = self.seen.count, self.description.scaling.codes(self.seen.mean)
+            variance = (self.seen.variance * counts[:, None]).sum(axis=0) / counts.sum()
+            within = variance * np.square(ONE / self.units)
+        else:
+            return None
+        labels = np.flatnonzero(counts)
+        means = np.rint(means[labels]).astype(np.int16)
+        return Familiarity(means, labels, deviations(within, within + means.var(axis=0)))
