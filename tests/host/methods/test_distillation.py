@@ -94,7 +94,7 @@ def test_nearest_mean_prediction_leaves_the_network_as_it_was_and_is_saved(tmp_p
 
     means = np.array([features[y == label].mean(axis=0) for label in (0, 1, 2, 8)])
     nearest = (features @ (means.T / np.linalg.norm(means, axis=1))).argmax(axis=1)
-    assert predictions.tolist() == np.array(["0", "1", "2", "8"])[nearest].tolist()
+    assert predictions.tolist() == np.array([0, 1, 2, 8])[nearest].tolist()
     with Predictor(tmp_path) as predictor:
         assert predictor.predict(x).tolist() == predictions.tolist()
 
@@ -139,7 +139,7 @@ def test_lenet5_learns_and_exports(tmp_path):
         predictions = predictor.predict(x)
         predictor.export_onnx(tmp_path / "lenet.onnx")
         ours = predictor.learner.frozen().activations(predictor.learner.encode(x))[-1] / 256
-    assert (predictions == y.astype(str)).mean() > 0.95
+    assert (predictions == y).mean() > 0.95
     session = pytest.importorskip("onnxruntime").InferenceSession(tmp_path / "lenet.onnx")
     np.testing.assert_allclose(session.run(["logits"], {"x": x.astype("f4")})[0], ours, atol=0.05)
 
