@@ -71,7 +71,7 @@ def make_head(kind: Kind, learner: Learner, examples: Examples) -> Head:
     point = WEIGHT_POINT
     if kind == "lda-hidden":
         examples = examples.seen_as(learner.frozen().features(examples.codes))
-        point = learner.network.weight_point
+        point = learner.network.head[-1].weight_point
     if examples.codes.shape[1] > _MOST_EQUATIONS:
         examples = examples.at_most(_MOST_EQUATIONS)
     layer = from_residuals(examples.residuals, examples.means, deviations(*examples.variances))

@@ -62,7 +62,7 @@ class StreamingDiscriminant(Method):
         if not (known := counts > 0).any():
             return None
         layer = from_scatter(counts[known], means[known], self.state["scatter"])
-        return output_codes(layer, means[known], known, learner.network.weight_point)
+        return output_codes(layer, means[known], known, learner.network.head[-1].weight_point)
 
     @override
     def forget(self, learner: LearnerView, labels: NDArray[np.integer]) -> None:
