@@ -23,10 +23,9 @@ class HoldWhatMoved(Method):
         self.keep_layers("travel", [0 * weights for weights in learner.weights()])
 
     def consolidate(self, learner):
-        before = self.kept_layers("start")
-        last_bit = 2.0**-learner.network.weight_point
+        before = learner.weights(self.kept_layers("start"))
         for layer, weights in enumerate(learner.weights()):
-            self.state[f"travel{layer}"] += abs(weights - before[layer] * last_bit)
+            self.state[f"travel{layer}"] += abs(weights - before[layer])
         self.keep_layers("start", learner.codes())
 
     def penalty(self, learner):

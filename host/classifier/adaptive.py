@@ -20,7 +20,7 @@ from ..learning.rescaling import convert_samples, make_room, move_point, rescale
 from ..learning.suiting import preferred, rehearses, remembers, suited_network, suited_training
 from ..methods.balance import is_minor
 from ..saved.description import Description
-from ..saved.learners import capture, restore
+from ..saved.learners import capture, restore, saved_points
 from ..saved.snapshots import Snapshot
 from ..settings.reading import Reading
 from ..settings.training import Settings
@@ -128,7 +128,7 @@ class AdaptiveLearner:
             facts.get("has_repeats", False),
         )
         if settings.weight_point != before.weight_point:
-            move_point(learner, learner.methods, before.weight_point)
+            move_point(learner, learner.methods, saved_points(snapshot, before.weight_point))
         elif adaptive.verdict:
             adaptive._answering = answering
         if adaptive.policy.head != Policy.of(facts.get("policy", {})).head:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
-from unfading.rtl.formats import ACTIVATION_POINT, WORD, WORD_MIN
+from unfading.rtl.formats import WORD, WORD_MIN
 
 from ..learning.learner import Learner
 
@@ -48,10 +48,10 @@ def value_ranges(learner: Learner, x: ArrayLike) -> list[LayerRanges]:
     """For each layer from the input up, with activations taken on the samples ``x``."""
     frozen = learner.frozen()
     outputs = frozen.activations(learner.encode(x))
+    layers = zip(frozen.network.layers, frozen.codes, outputs, frozen.points, strict=True)
     return [
         LayerRanges(
-            weights=Range.of(weights, learner.network.weight_point),
-            activations=Range.of(codes, ACTIVATION_POINT),
+            weights=Range.of(weights, layer.weight_point), activations=Range.of(codes, point)
         )
-        for weights, codes in zip(frozen.codes, outputs, strict=True)
+        for layer, weights, codes, point in layers
     ]

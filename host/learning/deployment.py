@@ -73,6 +73,15 @@ class Deployment:
             if region.name in contents:
                 self.device.write(region, contents[region.name])
 
+    def rearrange(self, network: Network) -> None:
+        """Go on as a network that has the same weights, with other layers frozen."""
+        memory, contents = place(network, self.memory.needs, self._device.config), self.read()
+        self.memory, rule, self.rule = memory, self.rule, None
+        self._device.abandon_regions()
+        self.write(contents)
+        if rule:
+            self.load(rule)
+
     def load(self, rule: Rule) -> None:
         """Compile the program for a rule, and put it on the device."""
         device = self.device

@@ -58,8 +58,9 @@ class Watch:
         collapsed = self.collapsed
         symptoms = []
         if self._saturated:
-            limit = (formats.WORD_MAX + 1) >> learner.network.weight_point
-            symptoms.append(f"weights saturated at +-{limit} ({self._saturated:,} times)")
+            fullest = np.argmax([np.abs(codes, dtype=int).max() for codes in learner.codes()])
+            limit = (formats.WORD_MAX + 1) / 2 ** learner.network.layers[fullest].weight_point
+            symptoms.append(f"weights saturated at +-{limit:g} ({self._saturated:,} times)")
         if collapsed:
             symptoms.append(f"training accuracy collapsed to {self._accuracy:.0%}")
         if not symptoms:
@@ -75,6 +76,7 @@ class Watch:
         remedies = list(dict.fromkeys(filter(None, offered)))
         too_fast = self._best_skill >= LEAST_SKILL or self._saturated or self._clipped_steps
         remedies.append(f"{'a lower' if too_fast else 'another'} rate (now {settings.rate:g})")
-        if not collapsed and settings.weight_point > 10:
+        points = {layer.weight_point for layer in learner.network.layers}
+        if not collapsed and points == {settings.weight_point} and settings.weight_point > 10:
             remedies.append(f"weight_point={settings.weight_point - 1} for twice the range")
         return remedies

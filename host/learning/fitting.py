@@ -21,7 +21,7 @@ def place(network: Network, needs: Needs, config: CoreConfig) -> MemoryMap:
 
 def widest(network: Network, needs: Needs, config: CoreConfig) -> Network | None:
     """The largest that fits of those whose hidden layers are narrower in proportion."""
-    most = max(network.hidden)
+    most = max(network.hidden, default=0)
 
     def scaled(width: int) -> Network:
         hidden = tuple(max(1, each * width // most) for each in network.hidden)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from unfading.firmware.network import Needs, Network, Rule
 from unfading.firmware.updates import INTEGRAL_POINT
 from unfading.rtl.errors import UnfadingError
+from unfading.rtl.formats import ACTIVATION_POINT
 from unfading.sim.model import Model
 from unfading.sim.probe import Probe
 
@@ -20,13 +21,19 @@ from .samples import Inputs, Jobs
 class FrozenNetwork:
     """It runs on the reference model, whatever the device, so every machine finds the same bits.
 
-    ``inputs`` are codes, as a method's hooks are given them, and activations are codes too: 256
-    stands for 1.
+    ``inputs`` are codes, as a method's hooks are given them, in which 256 stands for 1. So are
+    features and logits.
     """
 
     network: Network
     #: Each layer's weights as 16-bit codes, with a row for each input and the bias last.
     codes: Sequence[NDArray[np.integer]]
+
+    @property
+    def points(self) -> list[int]:
+        """The fraction bits of each layer's ``activations``."""
+        inner = [layer.point for layer in self.network.kernels[:-1]]
+        return inner + [ACTIVATION_POINT] * (len(self.codes) - len(inner))
 
     def activations(self, inputs: Inputs, layers: slice = slice(None)) -> list[NDArray[np.int16]]:
         """What these layers put out, as ``[sample, neuron]``, from the input up to the logits."""

@@ -57,9 +57,10 @@ class Learner(LearnerView):
         catalogue = Catalogue(methods, plugins)
         resolved = catalogue.resolve(Settings, settings)
         self.parts, self.methods = catalogue.parts(resolved.method), catalogue.create(resolved)
-        self.configure(resolved)
+        self._take(resolved)
         self.shape = tuple(np.atleast_1d(inputs).tolist())
-        self.network = build_network(self.shape, outputs, self.settings)
+        network = build_network(self.shape, outputs, self.settings)
+        self.network = replace(network, frozen=self.settings.frozen)
         self.task, self.steps = 0, 0
         #: How much the device's counters grew in each epoch so far.
         self.epochs: list[Counts] = []
@@ -80,11 +81,12 @@ class Learner(LearnerView):
             self._opened = opened.pop_all()
 
     def configure(self, settings: Settings) -> None:
-        """Take up settings, and hand each method its own. The network stays as it was built."""
-        self.settings = settings
-        for method in self.methods:
-            if method.Settings.model_fields:
-                method.settings = method.Settings.among(settings.model_extra or {})
+        """Take up settings. The network stays as it was built, but for what is ``frozen``."""
+        if settings.frozen != self.network.frozen:
+            network = replace(self.network, frozen=settings.frozen)
+            self.deployment.rearrange(network)
+            self.network = network
+        self._take(settings)
 
     def learn(
         self,
@@ -212,6 +214,12 @@ class Learner(LearnerView):
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opened": ExitStack()}
 
+    def _take(self, settings: Settings) -> None:
+        self.settings = settings
+        for method in self.methods:
+            if method.Settings.model_fields:
+                method.settings = method.Settings.among(settings.model_extra or {})
+
     def _initialise(self) -> None:
         memory, device, rule = self.memory, self.device, self.rule()
         if memory.penalties:  # Later tasks add the pull: find out now if that is too long.
@@ -219,7 +227,7 @@ class Learner(LearnerView):
         self.deployment.load(rule)
         for layer, region in enumerate(memory.weights):
             rows, columns = region.shape
-            glorot = sqrt(6 / (rows - 1 + columns)) * 2**self.network.weight_point
+            glorot = sqrt(6 / (rows - 1 + columns)) * 2 ** self.network.layers[layer].weight_point
             limit = min(round(glorot), formats.WORD_MAX)
             codes = self.random("weights", layer).randint(
                 -limit, limit + 1, region.shape, dtype=np.int16

@@ -1,7 +1,7 @@
 """Changes the scale of a learner's inputs or weights, and keeps what it has learned.
 
 A ReLU passes any positive factor through. So scaling a layer's weights, and the biases of all the
-layers above it, scales the logits and changes no prediction.
+layers above it, scales the logits and changes no prediction, unless a connection bypasses it.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from unfading.firmware.network import Network
 from unfading.rtl.formats import ACTIVATION_POINT, WORD_MAX, WORD_MIN
 
 from ..datasets.summary import Floats
@@ -34,9 +35,11 @@ def can_rescale(learner: LearnerView, methods: Sequence[Method], alike: bool) ->
         for method in methods
         for name, values in method.state.items()
     )
-    return (
-        not unexplained and learner.settings.network != "resnet18" and (alike or not network.body)
-    )
+    if unexplained or learner.settings.network == "resnet18" or not _scalable(network)[0]:
+        return False
+    if not network.body:
+        return True
+    return alike and 0 in network.graph.kernels and not network.kernels[0].depthwise
 
 
 def keep_moments(methods: Sequence[Method]) -> bool:
@@ -97,24 +100,37 @@ def make_room(learner: LearnerView, methods: Sequence[Method]) -> None:
     if _is_rigid(learner, methods):
         return
     factors, below = [], 1.0
-    for codes in learner.codes():
+    for codes, scalable in zip(learner.codes(), _scalable(learner.network), strict=True):
         largest = np.abs(_scaled(codes, 1, below)).max()
-        factor = _ROOMY / largest if largest > _CROWDED else 1
+        factor = _ROOMY / largest if scalable and largest > _CROWDED else 1
         factors.append((factor, below := below * factor))
     if below < 1:
         _change_weights(learner, methods, lambda layer, codes: _scaled(codes, *factors[layer]))
 
 
-def move_point(learner: LearnerView, methods: Sequence[Method], before: int) -> None:
-    """Make codes that had ``before`` fraction bits stand for the same weights again."""
-    factor = 2.0 ** (learner.network.weight_point - before)
-    _change_weights(learner, methods, lambda _, codes: codes * factor)
+def move_point(learner: LearnerView, methods: Sequence[Method], before: Sequence[int]) -> None:
+    """Make codes that had ``before`` fraction bits in each layer stand for the same weights."""
+    layers = zip(learner.network.layers, before, strict=True)
+    factors = [2.0 ** (layer.weight_point - point) for layer, point in layers]
+    _change_weights(learner, methods, lambda layer, codes: codes * factors[layer])
 
 
 def shrink(learner: LearnerView, factor: float) -> None:
-    """Multiply every weight by a factor under one."""
-    for region, codes in zip(learner.memory.weights, learner.codes(), strict=True):
-        learner.device.write(region, _codes(codes * factor))
+    """Multiply every weight that learns by a factor under one."""
+    for region in learner.memory.weights[learner.network.frozen :]:
+        learner.device.write(region, _codes(learner.device.read(region) * factor))
+
+
+def _scalable(network: Network) -> list[bool]:
+    """For each layer with weights: whether it learns, and all that follows goes through it."""
+    graph = network.graph
+
+    def bypassed(node: int) -> bool:
+        later = range(node + 1, graph.last + 1)
+        return bool(graph.layers[node].added) or any(min(graph.inputs(n)) < node for n in later)
+
+    free = [not bypassed(node) for node in graph.kernels] + [True] * len(network.head)
+    return [each and layer >= network.frozen for layer, each in enumerate(free)]
 
 
 def _is_rigid(learner: LearnerView, methods: Sequence[Method]) -> bool:

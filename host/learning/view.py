@@ -62,9 +62,12 @@ class LearnerView:
         """A matrix of 16-bit codes for each layer, with a row for each input and the bias last."""
         return [self.device.read(region) for region in self.memory.weights]
 
-    def weights(self) -> list[NDArray[np.float64]]:
-        """The numbers that those codes stand for."""
-        return [codes * 2.0**-self.network.weight_point for codes in self.codes()]
+    def weights(
+        self, codes: Sequence[NDArray[np.integer]] | None = None
+    ) -> list[NDArray[np.float64]]:
+        """The numbers that those codes stand for, or that these ``codes`` do."""
+        layers = zip(self.network.layers, self.codes() if codes is None else codes, strict=True)
+        return [matrix * 2.0**-layer.weight_point for layer, matrix in layers]
 
     def weights_sha256(self) -> str:
         """Of the codes, little-endian, and so equal on every device."""

@@ -20,6 +20,6 @@ def class_mean_layer(learner: LearnerView, inputs: Inputs, labels: Indices) -> N
     for label in np.unique(labels):
         total = features[labels == label].sum(axis=0, dtype=np.int64)
         length = isqrt(sum(each * each for each in total.tolist())) or 1
-        codes = np.rint(total / length * (1 << learner.network.weight_point))
+        codes = np.rint(total / length * (1 << learner.network.layers[-1].weight_point))
         layer[:, label] = [*codes.clip(max=WORD_MAX), 0]
     return layer

@@ -51,11 +51,11 @@ class SynapticIntelligence(ImportanceMethod):
     @override
     def importance(self, learner: LearnerView) -> Layers:
         now, importance = learner.codes(), []
-        layers = zip(learner.memory.integrals, now, self.kept_layers("origin"), strict=True)
-        for region, codes, origin in layers:
+        ends = learner.weights(now), learner.weights(self.kept_layers("origin"))
+        for region, weights, origin in zip(learner.memory.integrals, *ends, strict=True):
             fall = path_integrals(learner.device.read(region)) / max(int(self.state["steps"]), 1)
             learner.device.write(region, 0)
-            distance = (codes.astype(np.int32) - origin) / (1 << learner.network.weight_point)
+            distance = weights - origin
             importance.append(fall / (1 + distance * distance / self.settings.damping))
         self.state["steps"][...] = 0
         self.keep_layers("origin", now)

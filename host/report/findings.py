@@ -16,7 +16,7 @@ from ..experiments.ranges import Range
 from ..experiments.results import Result, miss_rate, named_counts
 from ..saved import folders
 from ..saved.description import Description
-from ..saved.learners import saved_epochs
+from ..saved.learners import saved_epochs, saved_points, saved_weights
 from ..saved.snapshots import Snapshot
 
 _log = logging.getLogger(__name__)
@@ -134,7 +134,7 @@ def _read_learner(folder: Path, name: str) -> Run:
     epochs = saved_epochs(snapshot)
     total = sum(epochs, Counts())
     timed = all(Counter.CYCLES in epoch for epoch in epochs)  # Not if some were on the model.
-    weights = [each for key, each in sorted(snapshot.arrays.items()) if "device/weights" in key]
+    points = saved_points(snapshot, description.settings.weight_point)
     return Run(
         name=name,
         settings=description.settings.model_dump(),
@@ -145,8 +145,8 @@ def _read_learner(folder: Path, name: str) -> Run:
         cycles=total[Counter.CYCLES] if timed else None,
         phases=named_counts(total, "_CYCLES") if timed else {},
         ranges={
-            f"layer {layer} weights": Range.of(codes, description.settings.weight_point)
-            for layer, codes in enumerate(weights, start=1)
+            f"layer {layer + 1} weights": Range.of(codes, points[layer])
+            for layer, codes in enumerate(saved_weights(snapshot))
         },
         warnings=list(position["diagnoses"].values()),
     )

@@ -1,5 +1,6 @@
 """A learner's whole state as a snapshot, which any device can take up."""
 
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +68,7 @@ def capture(learner: Learner, **facts: Any) -> Snapshot:
         arrays["lesson/inputs"], arrays["lesson/chosen"] = rows.source, rows.chosen
     position = {
         "methods": learner.parts,
+        "weight_points": [layer.weight_point for layer in learner.network.layers],
         "task": learner.task,
         "steps": learner.steps,
         "lesson": lesson and lesson.first_step,
@@ -117,6 +119,19 @@ def saved_epochs(snapshot: Snapshot) -> list[Counts]:
     """How much the device's counters grew in each epoch of a captured learner."""
     epochs = snapshot.facts["learner"]["epochs"]
     return [Counts({Counter[name]: n for name, n in epoch.items()}) for epoch in epochs]
+
+
+def saved_weights(snapshot: Snapshot) -> list[np.ndarray]:
+    """The codes of each layer of a captured learner."""
+    saved = snapshot.part("device")
+    names = takewhile(saved.__contains__, (f"weights of layer {layer}" for layer in count()))
+    return [saved[name] for name in names]
+
+
+def saved_points(snapshot: Snapshot, usual: int) -> list[int]:
+    """Their fraction bits. A folder that does not say has the ``usual`` ones in every layer."""
+    points: list[int] = snapshot.facts["learner"].get("weight_points")
+    return points or [usual] * len(saved_weights(snapshot))
 
 
 def capture_weights(learner: Learner, **facts: Any) -> Snapshot:

@@ -11,7 +11,7 @@ from unfading.rtl.errors import UnfadingError
 
 def _listed(value: object) -> object:
     if isinstance(value, str):
-        return value.strip("[]() ").split(",")
+        return [] if value in ("[]", "()") else value.strip("[]() ").split(",")
     return [value] if isinstance(value, int | float) else value
 
 

@@ -20,7 +20,9 @@ class Settings(Checked):
     network: Literal["mlp", "lenet5", "resnet18"] = "mlp"
     """What comes before the hidden layers: nothing, two convolutions, or a frozen ResNet."""
     hidden: Listed[Annotated[int, Field(ge=1)]] = (400, 400)
-    """The widths of one to four hidden layers."""
+    """The widths of up to four hidden layers."""
+    frozen: int = Field(0, ge=0)
+    """The first so many layers that have weights do not learn."""
     seed: int = Field(0, ge=0)
     """Decides the first weights, the order of samples, the dither and the tasks."""
     epochs: int = Field(3, ge=1)
