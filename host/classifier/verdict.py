@@ -1,6 +1,7 @@
 """What testing a learner on samples that it had not learned has shown."""
 
 from collections import Counter
+from math import ceil, floor
 from typing import Literal, Self
 
 import numpy as np
@@ -10,8 +11,8 @@ from pydantic import BaseModel
 from ..portable import Floats, softmax
 from .heads import Kind
 
-#: The share of familiar samples that are to be called known, in twentieths.
-_PASSING = 19
+#: The share of familiar samples that are to be called known.
+_PASSING = 0.95
 _SHARPNESS_RANGE, _HALVINGS = (1e-4, 1e3), 20
 
 
@@ -38,11 +39,12 @@ class Verdict(BaseModel):
         answers = logits.argmax(axis=1)
         pairs = Counter(zip(y.tolist(), answers.tolist(), strict=True))
         # A new sample ranks anywhere among these with equal chance.
-        passing = min(-(-(len(y) + 1) * _PASSING // 20), len(y))
+        rank = min(max((len(y) + 1) * (1 - _PASSING) - 1, 0), len(y) - 1)
+        lower, upper = np.sort(familiarity)[[floor(rank), ceil(rank)]]
         found = {
             "confusion": sorted((*pair, count) for pair, count in pairs.items()),
             "sharpness": _sharpness(logits, int((answers == y).sum())),
-            "threshold": float(np.sort(familiarity)[-passing]),
+            "threshold": float(lower + (upper - lower) * (rank % 1)),
         }
         return self.model_copy(update=found)
 

@@ -142,6 +142,7 @@ def strange_features(x: np.ndarray, y: NDArray[np.int64], known: Summary) -> NDA
     room = 4 * np.where(overall.low < overall.high, np.sqrt(overall.variance), size)
     little_known = (known.count < _ENOUGH)[:, None] | _lopsided(known)
     room = np.maximum(width, room) * np.where(little_known, _LENIENCY, 1)
+    room[(known.low == 0) & (known.high == 0)] = np.inf
     far = (values < (known.low - room)[labels]) | (values > (known.high + room)[labels])
     strange = far.mean(axis=0) > 1 / 4
     if len(rows) >= _ENOUGH:
