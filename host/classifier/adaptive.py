@@ -66,6 +66,14 @@ class AdaptiveLearner:
     has_repeats: bool = False
     _answering: Answering | None = None
 
+    def __post_init__(self) -> None:
+        if self.policy.head not in ("auto", "network") and not remembers(self.learner.methods):
+            self.learner.close()
+            raise UnfadingError(
+                f"head={self.policy.head} is made from kept samples, and the method "
+                f"{self.learner.settings.method} keeps none. Leave out head, or use replay."
+            )
+
     @classmethod
     def begin(
         cls,
@@ -203,11 +211,6 @@ class AdaptiveLearner:
             samples += len(remembered[1])
             if self.policy.adapt and np.isin(y, remembered[1]).any():
                 counts *= repeats(*remembered, learner.encode(inputs), y, self._judge().units)
-        elif self.policy.head not in ("auto", "network") and not remembers(learner.methods):
-            raise UnfadingError(
-                f"head={self.policy.head} is made from kept samples, and the method "
-                f"{learner.settings.method} keeps none. Leave out head, or use replay."
-            )
         if (counts > 1).any():
             self.has_repeats = unsettled = True
         if unsettled and self.verdict:

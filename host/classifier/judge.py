@@ -160,6 +160,8 @@ class Judge:
         for method in self.learner.methods:
             if isinstance(method, Replay) and method.output_layer(self.learner) is not None:
                 changes |= {"method": "replay", "prediction": "nearest-mean"}
+        if self._discriminant:
+            changes |= {"method": "lda", "shrink": 0}
         return trained(description, examples, changes)
 
     @property
