@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from unfading.rtl import isa
 from unfading.rtl.passes import Geometry, Pass
 
+from .convolution.unit import Passes, prepare
+
 type Records = NDArray[np.void]
 #: Each field's offset, its mask, and its sign bit or 0.
 type Leaves = dict[str, tuple[int, int, int]]
@@ -17,7 +19,7 @@ _BYTE_BITS = 8
 _WINDOW = np.dtype("<i8")
 
 
-def decode(entries: NDArray[np.uint32]) -> tuple[Records, tuple[Records, Records] | None]:
+def decode(entries: NDArray[np.uint32]) -> tuple[Records, Passes | None]:
     """A record for each instruction up to the last, with the operands of most kinds side by side.
 
     If there are passes, each instruction is also read as a ``Geometry`` and as a ``Pass``.
@@ -30,7 +32,7 @@ def decode(entries: NDArray[np.uint32]) -> tuple[Records, tuple[Records, Records
     program = _records(windows, _INSTRUCTION)
     if not (program["op"] == isa.Op.PASS).any():
         return program, None
-    return program, (_records(windows, _GEOMETRY), _records(windows, _PASS))
+    return program, prepare(program, _records(windows, _GEOMETRY), _records(windows, _PASS))
 
 
 def _records(windows: NDArray[np.int64], leaves: Leaves) -> Records:

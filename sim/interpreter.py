@@ -11,8 +11,9 @@ from unfading.rtl import formats as fmt
 from unfading.rtl import isa
 from unfading.rtl.isa import Counter, Op, Register, Verdict, Walk
 
-from . import arithmetic, convolution_ops, dense_ops, output_ops
+from . import arithmetic, dense_ops, output_ops
 from .arithmetic import Int
+from .convolution import unit
 from .jit import cached_njit
 from .state import Integers, Record, State, Words, copy, end_list, internal, list_nonzero
 
@@ -53,7 +54,7 @@ def _tick(registers: Integers, period: int) -> None:
 
 @internal
 def _run_job(
-    s: State, program: Record, passes: Record | None, job: Record, offsets: Record
+    s: State, program: Record, passes: unit.Passes | None, job: Record, offsets: Record
 ) -> tuple[int, int]:
     first, stop, label, taught = job.first, job.last + 1, job.label - job.first, job.taught
     logits, probabilities = s.logits[first:stop], s.probabilities[first:stop]
@@ -99,14 +100,14 @@ def _run_job(
         # Numba leaves this out for None, and compiles in half the time.
         elif passes is not None:  # noqa: SIM102
             if at.op == Op.PASS:
-                convolution_ops.run(s, passes[0][address - 1], passes[1][address], log_error)
+                unit.run(s, passes, address, log_error)
     return first + logits.argmax(), verdict
 
 
 def _cached_entry_point() -> Callable[..., None]:
     # Numba checks only this file for changes, but it also keys its cache on what a closure holds.
     folders = Path(__file__).parent, Path(isa.__file__).parent
-    files = sorted(file for folder in folders for file in folder.glob("*.py"))
+    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     sources = hashlib.sha256(b"".join(map(Path.read_bytes, files)))
     fingerprint = sources.hexdigest()
 
@@ -114,7 +115,7 @@ def _cached_entry_point() -> Callable[..., None]:
     def run_jobs(
         s: State,
         program: Record,
-        passes: Record | None,
+        passes: unit.Passes | None,
         labels: Record,
         jobs: Record,
         samples: Words,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from amaranth.utils import exact_log2
 from numba import njit
 from numpy.typing import NDArray
 
@@ -46,7 +47,10 @@ def blank_state(config: CoreConfig) -> State:
     state = _aligned_record(
         lanes=(np.int64, ()),
         vector=(np.int64, ()),
-        vectors_a_word=(np.int64, ()),
+        # Logarithms of a vector's entries and of a word's vectors; and the lanes after those.
+        vector_bits=(np.int64, ()),
+        word_bits=(np.int64, ()),
+        spare_lanes=(np.int64, ()),
         gates=(np.int64, _LIMIT.gates),
         biased_relu=(np.uint8, _LIMIT.biased_relus),
         history=(np.int64, _LIMIT.histories),
@@ -73,7 +77,9 @@ def blank_state(config: CoreConfig) -> State:
         weights=(np.int16, weights),
     )
     state.lanes, state.every_row[:] = config.lanes, np.arange(_WIDEST)
-    state.vector, state.vectors_a_word = config.vector, config.vectors_a_word
+    state.vector, state.vector_bits = config.vector, exact_log2(config.vector)
+    state.word_bits = exact_log2(config.vectors_a_word)
+    state.spare_lanes = config.lanes - config.vector * config.vectors_a_word
     return state
 
 
@@ -84,8 +90,14 @@ def _aligned_record(**fields: tuple[type, int | tuple[int, ...]]) -> Record:
     for name, field in fields.items():
         layout[name] = field, size
         size += -(-np.dtype(field).itemsize // _CACHE_LINE) * _CACHE_LINE
-    record, raw = np.dtype(layout), np.zeros(size + _CACHE_LINE, np.uint8)
-    return raw[-raw.ctypes.data % _CACHE_LINE :][: record.itemsize].view((np.record, record))[0]
+    return aligned_zeros(1, (np.record, np.dtype(layout)))[0]
+
+
+def aligned_zeros(length: int, kind: Any) -> NDArray[Any]:
+    """An array that starts a cache line."""
+    size = length * np.dtype(kind).itemsize
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    return raw[-raw.ctypes.data % _CACHE_LINE :][:size].view(kind)
 
 
 @internal

@@ -1,13 +1,13 @@
 """Seeded random networks, rules, memories and samples, for comparing a core with the model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 from bench import words
+from random_graphs import random_body
 
 from unfading.firmware.compiler import compile_firmware
-from unfading.firmware.layers.convolution import convolutions
 from unfading.firmware.memory_map import MemoryMap
 from unfading.firmware.network import Needs, Network, Rule
 from unfading.firmware.packing import pack
@@ -39,17 +39,16 @@ def random_network(random, widest, convolutional):
     outputs, point = random.randint(1, widest), random.randint(10, 16)
     if not convolutional:
         return Network(random.randint(1, 2 * widest), hidden, outputs, point)
-    kernel, filters = (
-        random.randint(1, 2 + widest // 5),
-        random.randint(1, widest // 2 + 2, random.randint(1, 3)),
+    body = random_body(
+        random,
+        layers=1 + widest // 4,
+        side=3 + widest // 4,
+        channels=widest,
+        inputs=10 * widest,
+        features=3 * widest,
     )
-    sides = random.randint(1, 2 + widest // 10, 2)
-    for _ in filters:
-        sides = 2 * sides + kernel - 1
-    image = (*sides.tolist(), random.randint(1, 4))
-    return Network(
-        prod(image), hidden, outputs, point, convolutions(image, filters.tolist(), kernel)
-    )
+    network = Network(prod(body[0].image), hidden[: random.randint(3)], outputs, point, body)
+    return replace(network, frozen=random.randint(len(network.layers)) * (random.rand() < 0.3))
 
 
 def random_case(seed, config, *, widest, samples):
@@ -77,7 +76,7 @@ def random_case(seed, config, *, widest, samples):
         (memory.registers, [random.randint(1 << 31), 0]),
         *((r, words(random, r.shape, largest)) for r in (*memory.weights, *memory.penalties)),
         *((r, random.randint(-9, 2, r.shape)) for r in memory.integrals),
-        *((r, random.randint(513, size=r.shape)) for r in memory.gates),
+        *((r, random.randint(513, size=r.shape)) for r in (*memory.gates, *memory.filter_gates)),
     ]
 
     outputs = network.outputs
@@ -86,8 +85,12 @@ def random_case(seed, config, *, widest, samples):
     taught = random.randint(0, last - first + 2) * (random.rand(samples) < 0.3)
     entry = np.where(random.rand(samples) < 0.9, firmware.train, firmware.predict)
     label = random.randint(first, last + 1)
-    jobs = pack(isa.Job, entry=entry, label=label, first=first, last=last, taught=taught)
     features = words(random, (samples, network.inputs), 32767 if wild else 300)
     features *= random.rand(samples, network.inputs) < random.choice([0, 0.5, 1], (samples, 1))
+    if firmware.resume is not None:
+        resumes = random.rand(samples) < 0.3
+        entry[resumes] = firmware.resume
+        features[resumes, network.body[network.graph.cut].outputs :] = 0
+    jobs = pack(isa.Job, entry=entry, label=label, first=first, last=last, taught=taught)
     targets = random.randint(1, 4096, (samples, outputs)) * (np.arange(outputs) < taught[:, None])
     return Case(memory, contents, jobs, np.hstack([features, targets]).astype(np.int16))

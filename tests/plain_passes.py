@@ -1,17 +1,17 @@
-"""The passes of the convolution unit. ``g`` is a ``Geometry``, and ``p`` a ``Pass``."""
+"""What a pass means, said slowly and plainly. `g` is a `Geometry`, and `p` a `Pass`."""
 
 import numpy as np
+from numba import njit
 
 from unfading.rtl import formats as fmt
 from unfading.rtl.isa import Counter, Op, Register
 from unfading.rtl.passes import PLAIN_SHIFT, VECTOR_ADDRESS_BITS, Finish, Product, Side, Tally
+from unfading.sim.arithmetic import dither, round_shift, row_step, saturate, weigh
+from unfading.sim.matrix_ops import INTEGRAL_NOISE, STEP_NOISE
+from unfading.sim.state import Integers, Record, State, Words, internal, list_nonzero
 
-from .arithmetic import dither, round_shift, row_step, saturate, weigh
-from .matrix_ops import INTEGRAL_NOISE, STEP_NOISE
-from .state import Integers, Record, State, Words, internal, list_nonzero
 
-
-@internal
+@njit
 def run(s: State, g: Record, p: Record, log_error: int) -> None:
     """Makes a sum for each column of each of the target's pixels, and finishes them."""
     sums = np.zeros(((p.right + 1) * (p.bottom + 1), g.columns), np.int64)
@@ -28,7 +28,7 @@ def run(s: State, g: Record, p: Record, log_error: int) -> None:
 def _slot(s: State, address: int, step: int, channel: int) -> int:
     """Where a channel lies among the weights, if its chunks are ``step`` vectors apart."""
     chunk, lane = divmod(channel, s.vector)
-    word, group = divmod((address + chunk * step) % (1 << VECTOR_ADDRESS_BITS), s.vectors_a_word)
+    word, group = divmod((address + chunk * step) % (1 << VECTOR_ADDRESS_BITS), 1 << s.word_bits)
     return word * s.lanes + group * s.vector + lane
 
 
