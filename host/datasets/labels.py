@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unfading.rtl.errors import UnfadingError
 
-from .wording import printable, quoted
+from .wording import quoted, without_controls
 
 #: The most characters in a label.
 LONGEST_LABEL = 1000
@@ -45,7 +45,7 @@ def as_text(origin: object, labels: ArrayLike) -> NDArray[np.str_]:
 
 def written(label: str) -> str:
     """One label, as ``as_text`` gives it."""
-    label = unicodedata.normalize("NFC", printable(label)).strip()
+    label = unicodedata.normalize("NFC", without_controls(label)).strip()
     return whole[1] if (whole := _WHOLE_FLOAT.fullmatch(label)) else label
 
 
@@ -53,7 +53,7 @@ def visible(text: str) -> str:
     """The text without what cannot be seen, and with one plain space between its words."""
     if text.isascii() and text.isprintable():
         return " ".join(text.split())
-    kept = (c for c in printable(text) if c in _JOINERS or unicodedata.category(c) != "Cf")
+    kept = (c for c in without_controls(text) if c in _JOINERS or unicodedata.category(c) != "Cf")
     text = re.sub(r"[^\S\t]+", " ", "".join(kept)).strip(f" \t{_JOINERS}")
     return unicodedata.normalize("NFC", text)
 

@@ -13,7 +13,7 @@ from unfading.rtl.errors import UnfadingError
 
 from .labels import as_text, class_names, common_spellings, mapped, meaning, numbered, written
 from .names import is_an_occasion
-from .wording import listed, printable, quoted, shortened
+from .wording import listed, quoted, shortened, without_controls
 
 #: The most that a file may unpack to. All of CIFAR-10 is 184 MB.
 MAX_BYTES = 4 << 30
@@ -133,7 +133,7 @@ class RawData:
             lines.append(f"Columns used ({len(self.columns):,}): {listed(shown)}")
         else:
             lines.append(f"Each sample: {' x '.join(map(str, self.x.shape[1:]))} values")
-        lines += map(printable, self.notes)
+        lines += map(without_controls, self.notes)
         return [*lines, f"Test set: {f'{is_test.sum():,} samples' if is_test.any() else 'none'}"]
 
 

@@ -26,7 +26,7 @@ from .layouts.sample_files import read_sample_files
 from .layouts.sources import label_files_beside
 from .layouts.tables import from_table
 from .raw_data import RawData
-from .wording import printable
+from .wording import without_controls
 
 #: A path, an array, a data frame, a pair ``(x, y)``, or arrays by name as in an ``.npz`` file.
 Data = Any
@@ -65,7 +65,7 @@ def _read(source: Data, reading: Reading, columns: Columns, labelled: bool) -> R
         try:
             return _read_path(path, reading, columns, labelled)
         except OSError as error:
-            name = printable(str(error.filename or path))
+            name = without_controls(str(error.filename or path))
             raise UnfadingError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
     if isinstance(source, Mapping):
         return from_named(Arrays("the data", source), reading, labelled)

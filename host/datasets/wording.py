@@ -12,14 +12,14 @@ _CONTROL = re.compile(
 _LINE_BREAKS = re.compile(r"[\n\v\f\r]+")
 
 
-def printable(text: str) -> str:
+def without_controls(text: str) -> str:
     """The text on one line, without anything that a terminal would obey."""
     return _LINE_BREAKS.sub(" ", _CONTROL.sub("", text))
 
 
 def shortened(text: object, most: int = 60) -> str:
     """Printable text of at most ``most`` characters, cut in the middle."""
-    line = printable(str(text))
+    line = without_controls(str(text))
     return line if len(line) <= most else f"{line[: most // 2]}...{line[3 - most // 2 :]}"
 
 

@@ -18,7 +18,7 @@ from typing import IO, Any, Self, TextIO
 from unfading.rtl.errors import UnfadingError
 
 from ..raw_data import check_size
-from ..wording import printable
+from ..wording import without_controls
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 #: What the standard library raises on a damaged, encrypted or unreadable archive.
@@ -52,7 +52,7 @@ class File:
         return cls(path.parent, path.name)
 
     def __str__(self) -> str:
-        return printable(str(self.root / self.name))
+        return without_controls(str(self.root / self.name))
 
     @cached_property
     def suffix(self) -> str:

@@ -12,7 +12,7 @@ from unfading.rtl.errors import UnfadingError
 
 from ...settings.reading import Reading
 from ..raw_data import RawData, check_size
-from ..wording import printable, shortened
+from ..wording import shortened, without_controls
 from .archives import File
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ def decode_images(origin: Path, files: Sequence[File], reading: Reading) -> RawD
         images.append(pixels := _decode(file, reading))
         if pixels.shape[:2] != first.shape[:2]:
             raise UnfadingError(
-                f"In {origin}, {printable(file.name)} is {len(pixels)} high and {pixels.shape[1]} "
-                f"wide, but {printable(files[0].name)} is {len(first)} by {first.shape[1]}. "
+                f"In {origin}, {without_controls(file.name)} is {len(pixels)} high and {pixels.shape[1]} "
+                f"wide, but {without_controls(files[0].name)} is {len(first)} by {first.shape[1]}. "
                 "Resize them all, as with --set image_size=32,32."
             )
     images = _of_one_depth(origin, files, images, reading.image_bits)
@@ -64,7 +64,7 @@ def _of_one_depth(
     # Pictures that use much of their range lose little in 8 bits. Measurements may lose all.
     if all(x.dtype == np.uint16 for x in deep) and max(map(np.ptp, deep)) >= 1 << 14:
         return [x if x.dtype == np.uint8 else (x >> 8).astype(np.uint8) for x in images]
-    plain, other = (printable(files[are_bytes.index(kind)].name) for kind in (True, False))
+    plain, other = (without_controls(files[are_bytes.index(kind)].name) for kind in (True, False))
     raise UnfadingError(
         f"In {origin}, {plain} has 8 bits a channel but {other} has more. Remove one kind, or "
         "bring all to one depth with --set image_bits=8 or image_bits=16."
@@ -88,7 +88,7 @@ def _decode(file: File, reading: Reading) -> np.ndarray:
         unknown = isinstance(error, Image.UnidentifiedImageError)
         cause = "it is not an image that Pillow can open" if unknown else shortened(error, 120)
         raise UnfadingError(
-            f"Cannot read {printable(file.name)} in {file.root}: {cause}. Replace or remove it."
+            f"Cannot read {without_controls(file.name)} in {file.root}: {cause}. Replace or remove it."
         ) from error
     # The first row settles it for most pictures in colour.
     is_grey = pixels.shape[2] > 1 and all((x == x[..., :1]).all() for x in (pixels[0], pixels))
