@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from unfading.rtl.errors import UnfadingError
 
 from .datasets import Dataset, Samples
+from .datasets.splits import are_windows, held_out_windows, learnable
 from .seeding import generator
 
 Kind = Literal["permuted", "split"]
@@ -176,6 +177,10 @@ def _make_pools(
     dataset: Dataset, seed: int, cap: int | None, validation: float
 ) -> tuple[_Pool, _Pool]:
     rows = generator(seed, "training rows").permutation(len(dataset.train))
+    if validation and (spans := dataset.train.spans) is not None and are_windows(spans):
+        held = held_out_windows(spans, dataset.train.y, validation, generator(seed, "validation"))
+        kept, held_out = rows[learnable(spans, held)[rows]], rows[held[rows]]
+        return _Pool(dataset.train, kept, cap), _Pool(dataset.train, held_out, cap)
     if validation:
         held_out, kept = np.split(rows, [round(validation * len(rows))])
         return _Pool(dataset.train, kept, cap), _Pool(dataset.train, held_out, cap)

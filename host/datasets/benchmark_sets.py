@@ -25,6 +25,8 @@ class Samples:
 
     x: NDArray[np.uint8 | np.float32]
     y: NDArray[np.int64]
+    #: Where each sample lies in its recording, if they are series.
+    spans: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -38,7 +40,7 @@ class Dataset:
     test: Samples
     classes: int
     #: Of one sample, whose features are flattened in this order. An image's is
-    #: `(height, width, channels)`. By default it is `(features,)`.
+    #: `(height, width, channels)`, and a series' `(steps, channels)`. By default `(features,)`.
     shape: tuple[int, ...] = ()
     #: The name of each class. By default it is its number.
     labels: tuple[str, ...] = ()

@@ -36,6 +36,14 @@ _NOT_DATA = {"readme", "license", "licence", "changelog", "citation", "submissio
 
 _WORD = re.compile(r"[A-Z]?[a-z]+(?![^\W\dA-Z_])|[A-Z]+(?![^\W\dA-Z_])|[^\W\d_]+|\d+")
 _ALSO_LABELS = re.compile(r"(class|label|target|category)(id|name|index|idx)|classes|targets")
+_SUBJECT = re.compile(
+    r"(subject|subj|participant|person|user|volunteer|patient|wearer)(id|no|nr|num|number|name)?"
+)
+_RECORDING = re.compile(
+    r"(recording|record|rec|trial|take|rep|repetition|run|session|segment|series|sequence|seq"
+    r"|sample|window|instance|example|event|capture|file)(id|no|nr|num|number|index|idx|name)?|id"
+)
+_FOLD = re.compile(r"(k|cv)?fold(id|no|nr|num|number)?")
 
 
 class Part(Enum):
@@ -103,6 +111,21 @@ def speaks_of_labels(name: str) -> bool:
     """Whether it is a name such as ``label`` or ``ClassId``."""
     name = column_name(name)
     return name.casefold() in LABEL_NAMES or bool(_ALSO_LABELS.fullmatch("".join(words(name))))
+
+
+def names_a_subject(name: str) -> bool:
+    """Whether a column such as ``subject`` or ``user_id`` says who was measured."""
+    return bool(_SUBJECT.fullmatch("".join(words(name))))
+
+
+def names_a_recording(name: str) -> bool:
+    """Whether a column such as ``trial`` or ``series_id`` may number recordings."""
+    return bool(_RECORDING.fullmatch("".join(words(name))))
+
+
+def names_a_fold(name: str) -> bool:
+    """Whether a column such as ``kfold`` was added for cross-validation."""
+    return bool(_FOLD.fullmatch("".join(words(name))))
 
 
 def usual_label(names: Sequence[str]) -> str | None:

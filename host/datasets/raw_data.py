@@ -1,8 +1,9 @@
 """Samples as a user's files or arrays hold them, before they are split, numbered and scaled."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,35 @@ MAX_BYTES = 4 << 30
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 #: So many labels may be fractions, however few samples each has.
 _MOST_FRACTIONS = 20
+#: Blocks of rows are recordings where each class has so many, usually of at least so many rows.
+_BLOCKS_A_CLASS, _ROWS_A_BLOCK = 3, 5
+
+#: Where a sample of a series came from: its recording, and the steps from ``first`` up to ``end``,
+#: which are counted through all the recordings.
+SPAN = np.dtype([("recording", np.int64), ("first", np.int64), ("end", np.int64)])
+
+
+class Break(IntEnum):
+    """What lies between a step of a series and the one before it."""
+
+    NONE = 0
+    GAP = 1
+    RECORDING = 2
+
+
+def is_series(shape: Sequence[int]) -> bool:
+    """Whether samples of this shape are series, ``(steps, channels)``. Images have 3 axes."""
+    return len(shape) == 2
+
+
+def are_recordings(lengths: Sequence[int] | np.ndarray, classes: int) -> bool:
+    """Whether blocks of so many rows, each with one label, look like series."""
+    return len(lengths) >= _BLOCKS_A_CLASS * classes and bool(np.median(lengths) >= _ROWS_A_BLOCK)
+
+
+def ragged(series: Iterable[np.ndarray]) -> np.ndarray:
+    """An array that holds each of these as an object, as their lengths may differ."""
+    return np.fromiter(series, object)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +60,9 @@ class RawData:
 
     #: What to call the data in a message.
     origin: str
-    #: Numbers, a sample first. Images are ``x[sample, row, column, channel]``.
+    #: Numbers, a sample first. Images are ``x[sample, row, column, channel]``, and series
+    #: ``x[sample, step, channel]``. Until ``as_samples`` has cut them, series may instead be
+    #: ``ragged``, or have a row here, and in each other array, for each step.
     x: np.ndarray
     #: Each sample's label, as text.
     y: NDArray[np.str_] | None = None
@@ -38,10 +70,18 @@ class RawData:
     is_test: NDArray[np.bool_] | None = None
     #: Each sample's group or time, to split by.
     keys: np.ndarray | None = None
-    #: A table's name for each feature.
+    #: A table's name for each feature, or for each channel of its series.
     columns: tuple[str, ...] | None = None
-    #: The file that each image came from.
+    #: The file that each image or series came from.
     files: NDArray[np.str_] | None = None
+    #: The step of its file or array at which each series starts, from 0.
+    starts: NDArray[np.intp] | None = None
+    #: What the clock of a table says at that step.
+    times: np.ndarray | None = None
+    #: Each series' ``SPAN``. Samples that overlap must not lie on both sides of a split.
+    spans: np.ndarray | None = None
+    #: Where the rows are steps that are still to be cut, the ``Break`` before each.
+    breaks: NDArray[np.int8] | None = None
     #: What the reader decided: where labels and test set came from, and what it left out.
     notes: tuple[str, ...] = ()
     #: Each sample's label as it was written, where ``y`` spells some another way.
@@ -63,6 +103,11 @@ class RawData:
             raise UnfadingError(f"{self.origin} has no labels. Give data with a label a sample.")
         return self.y
 
+    @property
+    def groups(self) -> NDArray[np.int64] | None:
+        """Each series' recording. Samples of different groups never overlap."""
+        return None if self.spans is None else self.spans["recording"]
+
     def noting(self, *notes: str) -> RawData:
         """The same data, with more for ``understood`` to say."""
         return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
@@ -72,6 +117,15 @@ class RawData:
         arrays = {name: each for name, each in vars(self).items() if isinstance(each, np.ndarray)}
         changes: dict = {name: each[chosen] for name, each in arrays.items()}
         return replace(self, **changes)
+
+    def without(self, unwanted: NDArray[np.bool_]) -> RawData:
+        """All the rows but these. If they are steps, a recording ends where any are missing."""
+        if not unwanted.any():
+            return self
+        breaks = self.breaks
+        if breaks is not None:
+            breaks = np.where(np.append(True, unwanted[:-1]), np.int8(Break.RECORDING), breaks)
+        return replace(self, breaks=breaks).rows(~unwanted)
 
     def training_part(self) -> RawData:
         """The samples that are not set aside for testing."""
@@ -131,7 +185,9 @@ class RawData:
         if self.columns:
             shown = (shortened(name, 30) for name in self.columns)
             lines.append(f"Columns used ({len(self.columns):,}): {listed(shown)}")
-        else:
+        if is_series(shape := self.x.shape[1:]):
+            lines.append(f"Each sample: {shape[0]:,} steps x {shape[1]:,} channels")
+        elif not self.columns:
             lines.append(f"Each sample: {' x '.join(map(str, self.x.shape[1:]))} values")
         lines += map(without_controls, self.notes)
         return [*lines, f"Test set: {f'{is_test.sum():,} samples' if is_test.any() else 'none'}"]
@@ -139,6 +195,8 @@ class RawData:
 
 def joined(parts: Sequence[RawData], tested: Sequence[bool] | None = None) -> RawData:
     """The parts one after another. ``tested`` says which of them are test sets."""
+    if parts[1:]:
+        parts = _joinable(parts)
     first = parts[0]
     if other := next((part for part in parts if part.x.shape[1:] != first.x.shape[1:]), None):
         raise UnfadingError(
@@ -159,9 +217,33 @@ def joined(parts: Sequence[RawData], tested: Sequence[bool] | None = None) -> Ra
             for part, is_tested in zip(parts, tested or [False] * len(parts), strict=True)
         ]
     )
-    arrays = {name: together(name) for name in ("x", "y", "keys", "files")}
+    names = "x", "y", "keys", "files", "starts", "times", "breaks"
+    arrays = {name: together(name) for name in names}
     data = replace(first, is_test=is_test if is_test.any() else None, **arrays)
     return data.noting(*(note for part in parts for note in part.notes))
+
+
+def _joinable(parts: Sequence[RawData]) -> Sequence[RawData]:
+    """Series may differ in length. Rows may be steps, which do not run on into the next part."""
+    if all(part.x.ndim == 2 for part in parts):
+        return [_as_one_recording(part) if part.breaks is None else part for part in parts]
+    shapes = {part.x.shape[1:] for part in parts}
+    are_series = all(part.x.ndim in (1, 3) and part.x.dtype != np.uint8 for part in parts)
+    if not are_series or shapes == {parts[0].x[0].shape}:
+        return parts
+    channels = {part.x[0].shape[1]: part.origin for part in parts}
+    if len(channels) > 1:
+        found = listed(f"{origin} has {count}" for count, origin in channels.items())
+        raise UnfadingError(
+            f"The series differ in their channels: {found}. Give --data files that belong "
+            "together, or pass over some with --set exclude=NAME*."
+        )
+    return [replace(part, x=ragged(part.x)) for part in parts]
+
+
+def _as_one_recording(data: RawData) -> RawData:
+    starts = np.arange(len(data.x))
+    return replace(data, starts=starts, breaks=(starts == 0) * np.int8(Break.RECORDING))
 
 
 def check_size(origin: object, size: int) -> None:

@@ -26,6 +26,7 @@ from .layouts.sample_files import read_sample_files
 from .layouts.sources import label_files_beside
 from .layouts.tables import from_table
 from .raw_data import RawData
+from .series import Learned, as_samples
 from .wording import without_controls
 
 #: A path, an array, a data frame, a pair ``(x, y)``, or arrays by name as in an ``.npz`` file.
@@ -38,9 +39,13 @@ def read_data(
     *,
     reading: Reading,
     columns: Columns = None,
+    learned: Learned | None = None,
     labelled: bool = True,
 ) -> RawData:
-    """``columns`` are the features wanted of a table. Unless ``labelled``, labels may be absent."""
+    """``columns`` are the features wanted of a table, and series are made like any ``learned``.
+
+    Unless ``labelled``, labels may be absent.
+    """
     if isinstance(source, tuple) and len(source) == 2 and y is None and labelled:
         source, y = source
     if isinstance(source, RawData) and y is None:
@@ -54,7 +59,8 @@ def read_data(
         data = _read(source, reading, columns, labelled and y is None)
     if y is not None and not is_frame:
         data = replace(data, y=as_labels(data.origin, y, len(data.x)), as_written=None)
-    return replace(data, exact_labels=reading.exact_labels).spelt_like(())
+    data = replace(data, exact_labels=reading.exact_labels).spelt_like(())
+    return data if isinstance(source, RawData) else as_samples(data, reading, learned, labelled)
 
 
 def _read(source: Data, reading: Reading, columns: Columns, labelled: bool) -> RawData:

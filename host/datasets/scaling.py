@@ -13,8 +13,9 @@ from unfading.rtl.errors import UnfadingError
 from unfading.rtl.formats import ACTIVATION_POINT, WORD_MAX, WORD_MIN
 
 from ..errors import LearningWarning
-from .raw_data import RawData
+from .raw_data import RawData, is_series
 from .screening import screen
+from .series import Learned
 from .shapes import flattened
 from .summary import Floats, Summary, parts
 
@@ -37,11 +38,11 @@ _TOO_LOUD, _QUIET_REACH, _COMPRESSED_MOST = 16, 2, 6
 class Scaling(BaseModel):
     """The network's input is ``(feature - offset) / spread``, to the nearest 1/256."""
 
-    #: Of one sample.
+    #: Of one sample: `(features,)`, `(steps, channels)` or `(height, width, channels)`.
     shape: tuple[int, ...]
-    #: The features' names, if they came from a table.
+    #: The names of the features or of a series' channels, if they came from a table.
     columns: tuple[str, ...] | None = None
-    #: This and the rest are for each feature, or one for all.
+    #: This and the rest are for each feature, or one for all. A channel's steps share theirs.
     offset: list[float] = [0.0]
     spread: list[float] = [_ONE]
     #: Where true, an input beyond 1 gives way to its fourth root, so that the quiet classes stay
@@ -50,6 +51,8 @@ class Scaling(BaseModel):
     #: The inputs are held between these, so that a glitch cannot drown the other features.
     least: list[float] = [LEAST]
     most: list[float] = [MOST]
+    #: The most steps that a series had before it was brought to that shape.
+    longest: int = 0
 
     @classmethod
     def fit(
@@ -58,20 +61,30 @@ class Scaling(BaseModel):
         """The scaling for a learner's first data; what that data is like; and its sound rows.
 
         Pixels keep their zeros, which cost the device nothing. All else is standardised, each
-        feature by itself or all ``alike``. Glitches are passed over, unless told to ``keep`` them.
+        feature by itself or all ``alike``, and a series always channel by channel. Glitches are
+        passed over, unless told to ``keep`` them.
         """
-        scaling = cls(shape=data.x.shape[1:], columns=data.columns)
+        scaling = cls(shape=data.x.shape[1:], columns=data.columns).including(data)
         x = scaling.rows(data)
-        screened = screen(x, y, int(y.max()) + 1, keep=keep)
+        screened = screen(x, y, int(y.max()) + 1, keep=keep, channels=scaling.channels)
         seen, sound = screened.summary, screened.sound
         if not sound.any():
             raise UnfadingError(f"{data.origin} holds only glitches, such as {x[0, 0]:g}.")
         x = x if sound.all() else x[sound]
         like_an_image = x.shape[1] >= 64 and x.max() >= 128 and (x.min(axis=0) == 0).mean() > 0.5
         is_image = like_an_image or (x.dtype == np.uint8 and len(scaling.shape) > 1)
-        if not (is_image and _are_bytes(x)):
+        if scaling.of_series:
+            scaling = scaling._with(*_suiting(seen, keep))
+        elif not (is_image and _are_bytes(x)):
             scaling = scaling._with(*_suiting(seen.alike() if alike else seen, keep))
         return scaling.following(seen, keep=keep), seen, sound
+
+    def including(self, data: RawData) -> Self:
+        """The same, once these samples are learned too."""
+        if data.spans is None:
+            return self
+        longest = int((data.spans["end"] - data.spans["first"]).max())
+        return self.model_copy(update={"longest": max(longest, self.longest)})
 
     def following(self, seen: Summary, *, keep: bool = False, fixed: bool = False) -> Self:
         """The scaling that suits all that has been ``seen``. If ``fixed``, only its bounds move."""
@@ -92,6 +105,22 @@ class Scaling(BaseModel):
         return new.model_copy(update={"least": least.tolist(), "most": most.tolist()})
 
     @property
+    def of_series(self) -> bool:
+        """Whether a sample is a series, whose ``shape`` is ``(steps, channels)``."""
+        return is_series(self.shape)
+
+    @property
+    def channels(self) -> int | None:
+        """Those of a series."""
+        return self.shape[1] if self.of_series else None
+
+    @property
+    def series(self) -> Learned | None:
+        """What later series are made like."""
+        steps = self.shape[0]
+        return Learned(steps, self.channels, self.longest or steps) if self.channels else None
+
+    @property
     def of_pixels(self) -> bool:
         """Whether a byte is its own code."""
         return (self.offset, self.spread) == ([0], [_ONE])
@@ -100,6 +129,8 @@ class Scaling(BaseModel):
     def names(self) -> Sequence[str]:
         """What to call each feature in a message."""
         quoted = [f"'{name}'" for name in self.columns or ()]
+        if self.channels:
+            return [*(quoted or (f"channel {n}" for n in range(self.channels)))] * self.shape[0]
         return quoted or [f"feature {n}" for n in range(prod(self.shape))]
 
     def powers(self, seen: Summary) -> Floats:

@@ -19,6 +19,8 @@ _SPARSE_FENCE, _LENIENCY = 64, 16
 #: A repeated value this many widths beyond all others stands for a missing one, as -9999 does. So
 #: does one this large that fills a row of so many features.
 _SENTINEL_GAP, _LARGE, _FULL_ROW = 30, 999, 4
+#: In a series, only these stand for a missing value.
+_NINES = [10**digits - 1 for digits in range(3, 10)]
 #: Values that are all so many times smaller than before have changed their unit.
 _SHRUNK = 50
 
@@ -41,37 +43,76 @@ def screen(
     *,
     keep: bool = False,
     shifted: bool = False,
+    channels: int | None = None,
 ) -> Screened:
     """Find the glitches in the rows ``x``, unless told to ``keep`` them.
 
     A class that is well ``known`` is judged by what is known, unless it is said to have
-    ``shifted``. Any other is judged by its own bulk, so it may lie anywhere.
+    ``shifted``. Any other is judged by its own bulk, so it may lie anywhere. Rows that are series
+    have ``channels``, each of which is judged and summed up over all its steps.
     """
-    sound, is_bytes = np.ones(len(x), bool), x.dtype == np.uint8
-    bounds: Bounds | None = None
+    is_bytes = x.dtype == np.uint8
+    if channels:
+        series = x.reshape(len(x), -1, channels)
+        return _screen_series(series, y, classes, known, keep or is_bytes, shifted)
+    sound, bounds = np.ones(len(x), bool), None
     if not (keep or is_bytes):
-        least, most = _fences(x, y, known, shifted)
-        below, above = _sentinels(x)
-        judged = (np.isfinite(least) | np.isfinite(below) | np.isfinite(above)).sum()
-        low, high = np.full(x.shape[1], np.inf), np.full(x.shape[1], -np.inf)
-        for rows, part in parts(x):
-            inside = (least <= part) & (part <= most) & (below < part) & (part < above)
-            filled = (part == part[:, :1]).all(axis=1) & (np.abs(part[:, 0]) >= _LARGE)
-            sound[rows] = 2 * (~inside).sum(axis=1) <= judged
-            sound[rows] &= ~filled | (x.shape[1] < _FULL_ROW)
-            inside &= sound[rows, None]
-            low = np.minimum(low, part.min(axis=0, where=inside, initial=np.inf))
-            high = np.maximum(high, part.max(axis=0, where=inside, initial=-np.inf))
-        # What most of a class's samples show is no glitch, as when a sensor is out of its range.
-        sizes, spoilt = np.bincount(y), np.bincount(y, ~sound)
-        sound |= ((sizes >= FEWEST) & (2 * spoilt > sizes))[y]
-        if known is not None:
-            overall = known.overall()
-            low, high = np.minimum(low, overall.low), np.maximum(high, overall.high)
-        bounds = np.where(low <= high, low, -np.inf), np.where(low <= high, high, np.inf)
+        sound, bounds = _judged(x, y, known, shifted, _sentinels(x))
     if not sound.all():
         x, y = x[sound], y[sound]
     return Screened(sound, Summary.of(x, y, classes, bounds, roughly=is_bytes and x.shape[1] >= 64))
+
+
+def _screen_series(
+    x: np.ndarray,
+    y: NDArray[np.int64],
+    classes: int,
+    known: Summary | None,
+    keep: bool,
+    shifted: bool,
+) -> Screened:
+    """A series is judged by its peaks, so a tap among many quiet steps is no glitch."""
+    _, steps, channels = x.shape
+    sound, bounds = np.ones(len(x), bool), None
+    if not keep:
+        peaks = np.concatenate([x.min(axis=1), x.max(axis=1)])
+        # A sensor at the end of its range repeats a far value too, and that is what a tap is like.
+        below, above = _sentinels(peaks)
+        below = np.where(np.isin(-below, _NINES), below, -np.inf)
+        above = np.where(np.isin(above, _NINES), above, np.inf)
+        known = known and known.of_channels(channels)
+        sound, bounds = _judged(peaks, np.tile(y, 2), known, shifted, (below, above))
+        sound = sound.reshape(2, -1).any(axis=0)
+    if not sound.all():
+        x, y = x[sound], y[sound]
+    summary = Summary.of(x.reshape(-1, channels), y.repeat(steps), classes, bounds)
+    return Screened(sound, summary.repeated(steps, np.bincount(y, minlength=classes)))
+
+
+def _judged(
+    x: np.ndarray, y: NDArray[np.int64], known: Summary | None, shifted: bool, sentinels: Bounds
+) -> tuple[NDArray[np.bool_], Bounds]:
+    """Which rows are sound, and the range of each feature without its glitches."""
+    sound = np.ones(len(x), bool)
+    least, most = _fences(x, y, known, shifted)
+    below, above = sentinels
+    judged = (np.isfinite(least) | np.isfinite(below) | np.isfinite(above)).sum()
+    low, high = np.full(x.shape[1], np.inf), np.full(x.shape[1], -np.inf)
+    for rows, part in parts(x):
+        inside = (least <= part) & (part <= most) & (below < part) & (part < above)
+        filled = (part == part[:, :1]).all(axis=1) & (np.abs(part[:, 0]) >= _LARGE)
+        sound[rows] = 2 * (~inside).sum(axis=1) <= judged
+        sound[rows] &= ~filled | (x.shape[1] < _FULL_ROW)
+        inside &= sound[rows, None]
+        low = np.minimum(low, part.min(axis=0, where=inside, initial=np.inf))
+        high = np.maximum(high, part.max(axis=0, where=inside, initial=-np.inf))
+    # What most of a class's samples show is no glitch, as when a sensor is out of its range.
+    sizes, spoilt = np.bincount(y), np.bincount(y, ~sound)
+    sound |= ((sizes >= FEWEST) & (2 * spoilt > sizes))[y]
+    if known is not None:
+        overall = known.overall()
+        low, high = np.minimum(low, overall.low), np.maximum(high, overall.high)
+    return sound, (np.where(low <= high, low, -np.inf), np.where(low <= high, high, np.inf))
 
 
 def _fences(x: np.ndarray, y: NDArray[np.int64], known: Summary | None, shifted: bool) -> Bounds:
@@ -159,6 +200,8 @@ def describe_strange(
 ) -> str:
     """Those ``columns`` by their ``names``, with the first few's ranges now and before."""
     rows = _of_known_classes(y, known)
+    firsts = {names[at]: at for at in columns[::-1]}  # A channel's steps share its name.
+    columns = np.sort(list(firsts.values()))
     values, low, high = x[rows], known.low[y[rows]].min(axis=0), known.high[y[rows]].max(axis=0)
     shown = [
         f"{names[at]} runs from {values[:, at].min():.4g} to {values[:, at].max():.4g}, "

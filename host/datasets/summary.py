@@ -84,6 +84,16 @@ class Summary:
         counts = np.broadcast_to(count, figures[0].T.shape)
         return replace(_merged(counts, *(each.T[..., None] for each in figures)), count=count)
 
+    def repeated(self, steps: int, count: NDArray[np.int64]) -> Summary:
+        """From that of the channels, that of ``count`` series of so many steps."""
+        _, *figures = vars(self).values()
+        return Summary(count, *(np.tile(each, steps) for each in figures))
+
+    def of_channels(self, channels: int) -> Summary:
+        """The reverse."""
+        count, *figures = vars(self).values()
+        return Summary(count, *(each[:, :channels] for each in figures))
+
     def quiet_core(self) -> Summary:
         """Like ``overall``, but each feature is of the classes that need it finest: the half that
         lie nearest to its middle, or the two that vary least if those lie closer together."""

@@ -76,10 +76,11 @@ def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
     elif source is None:
         raise UnfadingError(f"'{kind}' needs your own --data. Or name a set, as in {kind}-digits.")
     else:
-        data = read_data(source, reading=experiment)
+        data = read_data(source, reading=experiment.suiting(experiment.network))
         (dataset, scaling), decided = load_own(data, experiment), data.decided
         suited = suited_experiment(data, experiment, given, catalogue.create(experiment))
-        experiment = catalogue.resolve(Experiment, suited | given)
+        settled = {"series": True} if scaling.of_series else {}
+        experiment = catalogue.resolve(Experiment, suited | given | settled)
 
     curriculum = make_tasks(
         dataset,

@@ -1,6 +1,7 @@
 """Makes a benchmark's data set of a user's own data, and chooses defaults that suit it."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..datasets.labels import class_names, numbered
 from ..datasets.raw_data import RawData, check_classes
 from ..datasets.readers import Data, read_data
 from ..datasets.scaling import Scaling
+from ..datasets.splits import are_windows, held_out_windows, learnable
 from ..grouping import rank_within
 from ..learning.method import Method
 from ..learning.suiting import preferred, rehearses, suited_network, suited_training
@@ -30,6 +32,8 @@ def load_own(source: Data, experiment: Experiment) -> tuple[Dataset, Scaling]:
         raise UnfadingError(f"{data.origin} has only the class '{names[0]}'. Give two or more.")
     y = numbered(data.labels(), names)
     is_test = _test_samples(data, y, experiment)
+    if (overlaps := ~is_test & ~learnable(data.spans, is_test)).any():
+        data, y, is_test = data.rows(~overlaps), y[~overlaps], is_test[~overlaps]
     if untaught := np.setdiff1d(y, y[~is_test]).tolist():
         raise UnfadingError(
             f"Every sample of the class '{names[untaught[0]]}' in {data.origin} is in the test "
@@ -39,6 +43,8 @@ def load_own(source: Data, experiment: Experiment) -> tuple[Dataset, Scaling]:
     scaling, _, sound = Scaling.fit(data.rows(~is_test), y[~is_test], keep=keep)
     train, test = divide(scaling.apply(data), y, is_test)
     train = train if sound.all() else Samples(train.x[sound], train.y[sound])
+    if data.spans is not None:
+        train = replace(train, spans=data.spans[~is_test][sound])
     return Dataset(train, test, len(names), scaling.shape, tuple(names)), scaling
 
 
@@ -68,6 +74,8 @@ def _test_samples(data: RawData, y: NDArray[np.int64], experiment: Experiment) -
         return data.is_test
     fraction, random = experiment.test_fraction, generator(experiment.seed, "test set")
     if not experiment.keys:
+        if data.spans is not None and are_windows(data.spans):
+            return held_out_windows(data.spans, y, fraction, random)
         sizes = np.bincount(y)
         shares = np.minimum(np.maximum(np.rint(sizes * fraction), 1), sizes - 1)
         return rank_within(y, random.permutation(len(y))) < shares[y]

@@ -60,6 +60,9 @@ def train(
     with folders.locked(folder):
         earlier = folders.earlier_settings(folder, settings, resume)
         loaded = load_benchmark(earlier | settings, catalogue)
+        if earlier and loaded.scaling.of_series and not earlier.get("series"):
+            # A run on series says so. This one began when all 3-D arrays were images.
+            loaded = load_benchmark(earlier | settings | {"series": False}, catalogue)
         if earlier:
             folders.check_unchanged(folder, loaded.experiment)
         if (folder / folders.RESULT).exists():

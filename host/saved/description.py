@@ -33,10 +33,15 @@ class Description(BaseModel):
 
     def read(self, source: Data, y: Any = None, *, labelled: bool, **changes: Any) -> RawData:
         """Read data like that which the network has learned from."""
-        lasting = self.reading.model_dump(include=LASTING)
-        reading = Reading.of(lasting | changes)
+        lasting, scaling = self.reading.model_dump(include=LASTING), self.scaling
+        reading = Reading.of(lasting | changes | {"series": scaling.of_series})
         data = read_data(
-            source, y, reading=reading, columns=self.scaling.columns, labelled=labelled
+            source,
+            y,
+            reading=reading,
+            columns=scaling.columns,
+            learned=scaling.series,
+            labelled=labelled,
         )
         return data.spelt_like(self.labels)
 

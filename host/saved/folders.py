@@ -23,9 +23,10 @@ CHECKPOINT, LEARNER = "checkpoint.safetensors", "learner.safetensors"
 PREVIOUS, UNDONE = "previous.safetensors", "undone.safetensors"
 _LOCK, _HEADING = ".lock", "# An Unfading run, format"
 
-#: Settings that change no bit of a result, and so may change when a run is resumed.
+#: Settings that change no bit of a result, and so may change when a run is resumed. What
+#: `data` and `series` decide is checked by its fingerprint.
 _HARDWARE = {"device", "lanes", "board"}
-_FREE = {*Hardware.model_fields, "data", "checkpoint_seconds"}
+_FREE = {*Hardware.model_fields, "data", "series", "checkpoint_seconds"}
 #: Checkpoints are at least this many times as far apart as one takes to save.
 _THRIFT = 30
 

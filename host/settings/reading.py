@@ -1,7 +1,7 @@
 """The settings that say how to read a user's own files."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -21,11 +21,13 @@ FORMAT_1_READING: dict[str, Any] = {
     "image_bits": 8,
     "channels": "last",
     "transposed": False,
+    "series": False,
 }
 #: A folder reads later files with these settings as it read the first.
 LASTING = {
     *("label", "keep_counters", "rows_are_samples", "class_level", "name_pattern"),
     *("image_size", "image_bits", "channels", "transposed"),
+    *("window", "hop", "length", "recording", "gap"),
 }
 
 
@@ -47,6 +49,7 @@ def _pattern(pattern: str) -> str:
 
 
 _Side = Annotated[int, Field(ge=1, le=4096)]
+_Steps = Annotated[int, Field(ge=1, le=1 << 24)]
 _Column = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
@@ -82,15 +85,40 @@ class Reading(Checked):
     image_bits: Annotated[int, Field(ge=8, le=16, multiple_of=8)] | None = None
     """Bring image files to 8 or 16 bits a channel. By default they keep what they have."""
     channels: Literal["first", "last"] | None = None
-    """Where an array of images has its channels. By default its shape decides."""
+    """Where an array of images or series has its channels. By default its shape decides."""
     transposed: bool | None = None
     """Whether IDX files hold images column by column. By default those of EMNIST do."""
+    series: bool | None = None
+    """Whether the data is series. By default 3-D arrays are, unless they hold bytes, and so are
+    tables whose rows come in many blocks for each class."""
+    window: _Steps | None = None
+    """Cut recordings into samples of this many steps."""
+    hop: _Steps | None = None
+    """The steps from the start of one window to that of the next. By default a window's length."""
+    length: _Steps | None = None
+    """Bring series to this many steps. By default it is that of the longest."""
+    recording: Listed[_Column] | None = None
+    """Columns whose values tell a table's recordings apart, beside those that their names show."""
+    gap: float | None = Field(default=None, gt=0)
+    """A longer step of the clock ends a recording: in its own units, or in seconds for dates."""
     glitches: Literal["clip", "keep"] = "clip"
     """Hold values that lie far outside the rest at its edge, or take them as they are."""
     group: _Column | None = None
     """A column or array, such as the subject: no group is both learned from and tested on."""
     time: _Column | None = None
     """A column or array of numbers or ISO dates: the latest samples are the test set."""
+
+    @property
+    def wants_series(self) -> bool | None:
+        """Whether the settings say that the data is series, or None where the data decides."""
+        if self.series is None and (self.window or self.length or self.recording):
+            return True
+        return self.series
+
+    def suiting(self, network: str) -> Self:
+        """The same for a new learner. A network of images takes any 3-D array for images."""
+        takes_images = network in ("lenet5", "resnet18") and self.wants_series is None
+        return self.model_copy(update={"series": False}) if takes_images else self
 
     @property
     def keys(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from unfading.rtl.errors import UnfadingError
 
 from ..labels import as_text
-from ..raw_data import RawData
+from ..raw_data import RawData, ragged
 from ..wording import shortened
 
 #: An axis of at most this length may count an image's channels.
@@ -31,6 +32,10 @@ def from_arrays(
     origin: str, x: ArrayLike, y: ArrayLike | None, channels: str | None = None
 ) -> RawData:
     """Check the arrays, and put the channels of images last. ``channels`` is the setting."""
+    if (series := _unequal_series(x)) is not None:
+        for number, steps in enumerate(series):
+            _check_finite(origin, steps, f"x[{number}]")
+        return RawData(origin, series, None if y is None else as_labels(origin, y, len(series)))
     try:
         x = np.asarray(x)
         x = x if x.dtype.kind in "buifc" else x.astype(np.float64)
@@ -43,19 +48,46 @@ def from_arrays(
             f"In {origin}, x has shape {x.shape} and type {x.dtype}. "
             "It needs a row of real numbers for each sample, even for a single one."
         )
-    if x.dtype.kind == "f" and not (finite := np.isfinite(x)).all():
-        place = np.unravel_index(np.argmin(finite), x.shape)
-        raise UnfadingError(
-            f"In {origin}, x[{', '.join(map(str, place))}] is {x[place]}. "
-            "Fill in such values, or drop their samples."
-        )
+    _check_finite(origin, x, "x")
     notes = []
     looks_first = x.ndim == 4 and x.shape[1] <= _MOST_CHANNELS < min(x.shape[2:])
     if x.ndim == 4 and (channels == "first" if channels else looks_first):
         x = np.ascontiguousarray(x.transpose(0, 2, 3, 1))
         notes = ["The channels came first, and are put last (channels=last leaves them)"]
-    x = x[..., None] if x.ndim == 3 else x
     return RawData(origin, x, None if y is None else as_labels(origin, y, len(x))).noting(*notes)
+
+
+def without_padding(steps: np.ndarray) -> np.ndarray:
+    """A series up to where all its channels are NaN for good."""
+    filled = np.flatnonzero(~np.isnan(steps).all(axis=1))
+    return steps[: filled[-1] + 1] if len(filled) else steps
+
+
+def _unequal_series(x: Any) -> np.ndarray | None:
+    """Those of a list of ``[step, channel]`` arrays, or of a 3-D array that is padded with NaN."""
+    if isinstance(x, np.ndarray) and x.dtype.kind == "f":
+        is_padded = x.ndim == 3 and x.size and np.isnan(x[:, -1]).all(axis=1).any()
+        return ragged(map(without_padding, x)) if is_padded else None
+    are_objects = isinstance(x, np.ndarray) and x.dtype.kind == "O" and x.ndim == 1
+    if not (are_objects or isinstance(x, list | tuple)):
+        return None
+    try:
+        if not len(x) or np.ndim(x[0]) != 2 or not (are_objects or len(set(map(len, x))) > 1):
+            return None
+        series = [np.asarray(steps, np.float64) for steps in x]
+    except TypeError, ValueError:
+        return None
+    are_alike = all(each.size and each.shape[1:] == series[0].shape[1:] for each in series)
+    return ragged(series) if are_alike else None
+
+
+def _check_finite(origin: str, x: np.ndarray, name: str) -> None:
+    if x.dtype.kind == "f" and not (finite := np.isfinite(x)).all():
+        place = np.unravel_index(np.argmin(finite), x.shape)
+        raise UnfadingError(
+            f"In {origin}, {name}[{', '.join(map(str, place))}] is {x[place]}. "
+            "Fill in such values, or drop their samples."
+        )
 
 
 def as_labels(origin: str, y: ArrayLike, samples: int) -> NDArray[np.str_]:

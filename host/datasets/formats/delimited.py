@@ -109,16 +109,18 @@ def _parse(
         header=None,
         names=range(len(names)),
         index_col=False,
-        dtype={place: str for place, name in enumerate(names) if name in as_text},
+        dtype={place: str for place, name in enumerate(names) if name in as_text} or None,
         keep_default_na=False,
         na_values=[""],
         skip_blank_lines=False,
         skipinitialspace=True,
         low_memory=False,
     )
-    frame.columns, frame.index = names, frame.index + start.samples + 1
-    frame = frame.rename_axis("line").dropna(how="all")
-    if not frame.empty and all(kind.kind == "O" for kind in frame.dtypes):
+    first = start.samples + 1
+    frame.columns, frame.index = names, pandas.RangeIndex(first, first + len(frame), name="line")
+    leading = frame.iloc[:, 0]  # It nearly always shows that the slower checks are needless.
+    frame = frame.dropna(how="all") if leading.hasnans else frame
+    if leading.dtype.kind == "O" and len(frame) and all(x.kind == "O" for x in frame.dtypes):
         frame = frame[(frame != names).any(axis="columns")]  # Joined logs repeat their header.
     skipped = (n for n in range(start.samples) if n != start.header and any(rows[n]))
     notes = tuple(passed_over([f"line {n + 1}" for n in skipped], "neither header nor sample"))
@@ -131,8 +133,10 @@ def _parse(
 def _split(lines: list[str], delimiter: str) -> list[list[str]]:
     if delimiter == _SPACES:
         lines = [line.replace("\t", " ").strip().removeprefix("# ") for line in lines]
-    rows = (next(csv.reader([x], delimiter=delimiter, skipinitialspace=True)) for x in lines)
-    return [[cell.strip() for cell in row] for row in rows]
+    # Line by line where there are quotation marks, as one that is left open would join the rest.
+    lots = [[line] for line in lines] if '"' in "".join(lines) else [lines]
+    rows = (row for x in lots for row in csv.reader(x, delimiter=delimiter, skipinitialspace=True))
+    return [list(map(str.strip, row)) for row in rows]
 
 
 def _delimiter(lines: list[str]) -> str:
@@ -145,7 +149,10 @@ def _delimiter(lines: list[str]) -> str:
     def is_data(cell: str) -> bool:
         return bool(NUMBER.fullmatch(cell)) or cell.lower().endswith(IMAGE_SUFFIXES)
 
-    scores = {delimiter: evenness(_split(lines, delimiter)) for delimiter in _DELIMITERS}
+    text = "".join(lines)
+    if [x for x in _DELIMITERS + _SPACES if x in text] == [","]:
+        return ","
+    scores = {x: evenness(_split(lines, x)) if x in text else 0 for x in _DELIMITERS}
     best = max(scores, key=scores.__getitem__)
     # Spaces also divide the words of titles and labels, so they must do far better.
     spaced = evenness([row for row in _split(lines, _SPACES) if any(map(is_data, row))])

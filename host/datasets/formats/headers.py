@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from ..names import column_name, speaks_of_labels
 from .images import IMAGE_SUFFIXES
@@ -26,7 +27,7 @@ class Start:
 
 def find_start(rows: Sequence[Row], has_header: bool | None, expected: Sequence[str]) -> Start:
     """``expected`` are names that a header would hold. Some row must not be empty."""
-    filled = [sum(map(bool, row)) for row in rows]
+    filled = [len(row) - row.count("") for row in rows]
     widths = list(map(width, rows))
     usual, last = (Counter(filter(None, x[::-1])).most_common(1)[0][0] for x in (filled, widths))
     # Titles and notes fill fewer cells. A header may leave those above an index empty.
@@ -48,7 +49,10 @@ def find_start(rows: Sequence[Row], has_header: bool | None, expected: Sequence[
 
 def width(row: Row) -> int:
     """How many cells it has, but for empty ones at its end."""
-    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
+    count = len(row)
+    while count and not row[count - 1]:
+        count -= 1
+    return count
 
 
 class _Cells:
@@ -58,9 +62,10 @@ class _Cells:
         self.rows = rows
         self.expected = {column_name(name).casefold() for name in expected}
         later = rows[len(rows) // 2 :]
-        numbers = Counter(n for row in later for n, x in enumerate(row) if NUMBER.fullmatch(x))
+        columns = zip_longest(*later, fillvalue="")
+        numbers = (len(list(filter(NUMBER.fullmatch, column))) for column in columns)
         #: The columns that hold numbers.
-        self.numeric = {place for place, count in numbers.items() if 2 * count > len(later)}
+        self.numeric = {place for place, count in enumerate(numbers) if 2 * count > len(later)}
 
     def is_a_sample(self, number: int) -> bool:
         row = self.rows[number]

@@ -87,7 +87,7 @@ def read_idx_images(file: File, labels: File | None, reading: Reading, labelled:
             f"{file} has {len(x):,} images but {labels} has {len(y):,} labels. "
             "Give --data a folder whose files belong together."
         )
-    data = from_arrays(str(file), x, y, reading.channels)
+    data = from_arrays(str(file), x[..., None] if x.ndim == 3 else x, y, reading.channels)
     is_emnist = Path(file.name).name.lower().startswith("emnist")
     if x.ndim == 3 and (is_emnist if reading.transposed is None else reading.transposed):
         data = replace(data, x=np.ascontiguousarray(data.x.swapaxes(1, 2)))

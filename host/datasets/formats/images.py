@@ -39,9 +39,9 @@ def decode_images(origin: Path, files: Sequence[File], reading: Reading) -> RawD
         images.append(pixels := _decode(file, reading))
         if pixels.shape[:2] != first.shape[:2]:
             raise UnfadingError(
-                f"In {origin}, {without_controls(file.name)} is {len(pixels)} high and {pixels.shape[1]} "
-                f"wide, but {without_controls(files[0].name)} is {len(first)} by {first.shape[1]}. "
-                "Resize them all, as with --set image_size=32,32."
+                f"In {origin}, {without_controls(file.name)} is {len(pixels)} high and "
+                f"{pixels.shape[1]} wide, but {without_controls(files[0].name)} is {len(first)} by "
+                f"{first.shape[1]}. Resize them all, as with --set image_size=32,32."
             )
     images = _of_one_depth(origin, files, images, reading.image_bits)
     shape = (len(images), *first.shape[:2], max(image.shape[2] for image in images))
@@ -88,7 +88,8 @@ def _decode(file: File, reading: Reading) -> np.ndarray:
         unknown = isinstance(error, Image.UnidentifiedImageError)
         cause = "it is not an image that Pillow can open" if unknown else shortened(error, 120)
         raise UnfadingError(
-            f"Cannot read {without_controls(file.name)} in {file.root}: {cause}. Replace or remove it."
+            f"Cannot read {without_controls(file.name)} in {file.root}: {cause}. "
+            "Replace or remove it."
         ) from error
     # The first row settles it for most pictures in colour.
     is_grey = pixels.shape[2] > 1 and all((x == x[..., :1]).all() for x in (pixels[0], pixels))

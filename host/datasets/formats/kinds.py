@@ -15,6 +15,7 @@ from .parquet import read_parquet
 from .records import read_json
 from .spreadsheets import read_workbook
 from .table import Table
+from .ts import read_ts
 
 #: What a file holds. A workbook holds a table for each sheet, by the sheet's name.
 type Content = Table | Arrays | dict[str, Table]
@@ -24,6 +25,7 @@ type _Reader = Callable[[File, Reading, Sequence[str]], Content]
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 #: Of files with one name and several of these suffixes, the first is read.
 _READERS: dict[str, _Reader] = {
+    ".ts": lambda file, reading, _: read_ts(file, reading),
     ".csv .tsv .tab .data .train .test .tra .tes .trn .tst .dat .txt .log": read_delimited,
     ".npz .npy": lambda file, *_: Arrays(str(file), read_numpy(file)),
     ".parquet .pq .feather": lambda file, *_: read_parquet(file),
@@ -37,7 +39,7 @@ READERS = {suffix: reader for suffixes, reader in _READERS.items() for suffix in
 
 _AS_ARRAYS = "Save the samples in an .npz file, as x and y."
 _UNREAD = {
-    ".ts .wav .flac": f"holds series, which cannot be read yet. {_AS_ARRAYS}",
+    ".wav .flac": f"is a sound file, which cannot be read. {_AS_ARRAYS}",
     ".pkl .pickle .p .pt .pth .joblib": f"is pickled, so loading it could run code. {_AS_ARRAYS}",
     ".h5 .hdf5": f"is in HDF5, which cannot be read. {_AS_ARRAYS}",
     ".7z .rar": "is an archive of a kind that cannot be read. Unpack it first.",
@@ -52,6 +54,6 @@ def read_content(file: File, reading: Reading, expected: Sequence[str] = ()) -> 
         return READERS[file.suffix](file, reading, expected)
     unknown = (
         "is of no known kind. Give a table (.csv, .xlsx, .parquet, .jsonl, .arff), arrays (.npz, "
-        ".mat, IDX) or images, alone or in a folder or a .zip or .tar archive."
+        ".mat, IDX), series (.ts) or images, alone or in a folder or a .zip or .tar archive."
     )
     raise UnfadingError(f"{file} {UNREAD.get(file.suffix, unknown)}")

@@ -11,6 +11,7 @@ from ..formats import cifar, idx
 from ..formats.archives import ARCHIVE_SUFFIXES, File, files_in, suffix_of
 from ..formats.images import IMAGE_SUFFIXES, decode_images
 from ..formats.kinds import READERS, UNREAD
+from ..formats.ts import is_ts
 from ..names import is_data, is_excluded
 from ..raw_data import RawData
 from ..wording import listed_names, passed_over, quoted
@@ -52,7 +53,10 @@ def _read(path: Path, reading: Reading, wanted: Columns, labelled: bool) -> RawD
 
     files = files_in(path, is_wanted)
     images = [file for file in files if file.suffix in IMAGE_SUFFIXES]
-    tables = [file for file in files if file.suffix in READERS]
+    # The archives of series hold each set once more as .arff and .txt files.
+    tables = [file for file in files if file.suffix == ".ts" and is_ts(file, reading)] or [
+        file for file in files if file.suffix in READERS and file.suffix != ".ts"
+    ]
     if any(cifar.is_batch(file.name) for file in files):
         return cifar.read_batches(str(path), (x for x in files if cifar.is_batch(x.name)))
     idx_files = [file for file in files if idx.is_idx(file.name)]

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,16 @@ from unfading.rtl.errors import UnfadingError
 from ...settings.reading import Reading
 from ..formats.table import Table, are_numbered
 from ..labels import same_division
-from ..names import column_name, find_name, matching, speaks_of_labels, usual_label, words
+from ..names import (
+    column_name,
+    find_name,
+    matching,
+    names_a_fold,
+    names_a_subject,
+    speaks_of_labels,
+    usual_label,
+    words,
+)
 from ..wording import listed_names, quoted
 from .cells import holds_words, parsed
 from .counters import ENOUGH_ROWS, ROW_NUMBERS, Verdict, judge
@@ -41,18 +50,19 @@ class Header:
         """With ``one_hot``, columns such as ``label_cat`` and ``label_dog`` become one."""
         if not table.frame.shape[1]:
             raise UnfadingError(f"{table.origin} has no columns. Check the file.")
-        written = [str(name).strip() for name in table.frame.columns]
+        written = [str(name).strip() for name in table.frame.columns.tolist()]
         names = list(map(column_name, written))
         names = names if len(set(names)) == len(set(written)) else written
         if twice := [name for name, count in Counter(names).items() if name and count > 1]:
             raise UnfadingError(
                 f"{table.origin} has two columns called {quoted(twice[0])}. Rename one."
             )
-        self.frame = table.frame.set_axis(names, axis="columns")
+        is_tidy = names == table.frame.columns.tolist()
+        self.frame = table.frame if is_tidy else table.frame.set_axis(names, axis="columns")
         if one_hot and not (reading.label or usual_label(names)):
             self.frame = _with_one_label_column(self.frame, wanted)
         self.table = replace(table, frame=self.frame)
-        self.origin, self.names = table.origin, list(self.frame.columns)
+        self.origin, self.names = table.origin, self.frame.columns.tolist()
         self.reading, self.wanted = reading, wanted
         self.is_numbered = are_numbered(names)
         self.row_numbers = [
@@ -77,9 +87,15 @@ class Header:
         return [name for name in self.names if name not in taken]
 
     def spoken_for(self) -> set[str]:
-        """The columns that are ignored, or that split off the test set."""
-        given = (*self.reading.keys, *self.reading.ignore)
+        """The columns that are ignored, or that divide recordings or split off the test set."""
+        given = (*self.reading.keys, *self.reading.ignore, *(self.reading.recording or ()))
         return {name for setting in given if (name := self.given(setting))}
+
+    def spare(self, taken: Set[str | None]) -> list[str]:
+        """The columns that are not ``taken``, and not known to be among the wanted features."""
+        rest = self._but({*taken, *(self._wanted_by_name() or ())})
+        are_all_wanted = self.wanted and len(self._but(taken)) <= len(self.wanted)
+        return [] if are_all_wanted else rest
 
     def _wanted_by_name(self) -> list[str] | None:
         """The wanted features, unless a header is lacking here or was lacking at first."""
@@ -178,14 +194,17 @@ class Header:
         )
 
     def features(
-        self, not_features: set[str | None], y: NDArray[np.str_] | None
+        self, not_features: set[str | None], y: NDArray[np.str_] | None, aside: Mapping[str, str]
     ) -> tuple[list[str], list[str]]:
-        """The features in order, and a line for each reason that other columns are left out."""
+        """The features in order, and a line for each reason that other columns are left out.
+
+        Those set ``aside`` already come with their reasons.
+        """
         if named := self._wanted_by_name():
             others = self._but({*named, *not_features, ""})
             return named, _left_out({"not among the learner's": others})
 
-        reasons = dict.fromkeys(self.row_numbers, Verdict.COUNTS.value)
+        reasons = dict.fromkeys(self.row_numbers, Verdict.COUNTS.value) | dict(aside)
         reasons |= {self.find(name): "ignored" for name in self.reading.ignore}
         reasons |= {self.find(name): "splits off the test set" for name in self.reading.keys}
         free = self._but({*reasons, *not_features})
@@ -216,10 +235,20 @@ class Header:
             column = parsed(column, decimal)
         return judge(name, column, np.ones(len(column) - 1, bool) if runs_on is None else runs_on)
 
+    def _divides_rows(self, name: str) -> str | None:
+        """Why a column such as ``subject`` or ``kfold`` is no feature."""
+        if self.reading.keep_counters or not (names_a_subject(name) or names_a_fold(name)):
+            return None
+        column, decimal = self.frame[name], self.table.decimal
+        if not (holds_words(column, decimal) or _is_whole(column, decimal)):
+            return None
+        return "numbers the folds" if names_a_fold(name) else "says who was measured"
+
     def _no_features(self, names: list[str], y: NDArray[np.str_] | None) -> dict[str, str]:
         runs_on = ~self.table.file_ends() & (y is None or y[1:] == y[:-1])
-        verdicts = {name: self._verdict(name, runs_on) for name in names}
-        reasons = {name: each.value for name, each in verdicts.items() if each in _SURE and each}
+        reasons = {name: why for name in names if (why := self._divides_rows(name))}
+        verdicts = {name: self._verdict(name, runs_on) for name in names if name not in reasons}
+        reasons |= {name: each.value for name, each in verdicts.items() if each in _SURE and each}
         if doubtful := [name for name, each in verdicts.items() if each is Verdict.DOUBTFUL]:
             with_it, without = (
                 f"--set ignore='{','.join([*self.reading.ignore, *more])}'"
@@ -248,7 +277,7 @@ class Header:
 
 def _with_one_label_column(frame: pandas.DataFrame, wanted: Columns) -> pandas.DataFrame:
     """In place of one-hot columns such as ``label_cat`` and ``label_dog``."""
-    found = {x: match[1] for x in frame.columns if (match := _ONE_HOT.fullmatch(x))}
+    found = {x: match[1] for x in frame.columns.tolist() if (match := _ONE_HOT.fullmatch(x))}
     if len(found) < 2 or found.keys() & set(wanted or ()):
         return frame
     flags = frame[list(found)].rename(columns=found)

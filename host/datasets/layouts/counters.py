@@ -57,11 +57,17 @@ ENOUGH_ROWS = 12
 _UNITS = (1, 1e3, 1e6, 1e9)
 
 
+def names_a_clock(name: str) -> bool:
+    """Whether it is a name such as ``timestamp`` or ``Time (s)``."""
+    only = set(words(name)) - _BESIDE
+    return bool(only & _STAMPS or (only & _CLOCKS and only <= _CLOCKS | _COUNTS))
+
+
 def judge(name: str, column: pandas.Series, runs_on: NDArray[np.bool_]) -> Verdict | None:
     """``runs_on[n]`` says whether row ``n + 1`` is of the same recording as row ``n``."""
     said = set(words(name))
     only = said - _BESIDE
-    is_clock = bool(said & _STAMPS or (only & _CLOCKS and only <= _CLOCKS | _COUNTS))
+    is_clock = names_a_clock(name)
     is_count = bool(_SAVED_INDEX.fullmatch(name)) or (bool(only) and only <= _COUNTS)
     is_identifier = bool(said) and words(name)[-1] in _IDENTIFIERS
     if column.dtype.kind == "M":

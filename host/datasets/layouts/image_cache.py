@@ -46,7 +46,12 @@ def cached(
         return RawData(str(origin), **arrays, decided=decided, around=around).noting(*notes)
 
     data = read()
-    if data.files is not None and len(data.x) >= WORTH_CACHING and not data.guessed_from:
+    if (
+        data.x.ndim == 4
+        and data.files is not None
+        and len(data.x) >= WORTH_CACHING
+        and not data.guessed_from
+    ):
         with suppress(UnfadingError):  # A cache is optional.
             cache.fill(entry, lambda folder: _store(data, folder))
     return data

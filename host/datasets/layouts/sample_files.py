@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ..formats.archives import File, stem_of
 from ..formats.arrays import Arrays
 from ..formats.table import Table
 from ..names import Part, is_generic, names_parts, other_words, part_named, tested_part
-from ..raw_data import RawData, joined
+from ..raw_data import RawData, are_recordings, joined
 from ..wording import listed_names, passed_over, quoted
 from .cells import holds_words
 from .columns import Columns, Header
@@ -97,6 +98,25 @@ def _union_of_others(sources: Sequence[Source]) -> Source | None:
     return whole if rows.pop(whole) == sum(rows.values(), Counter()) else None
 
 
+def _is_restless(values: np.ndarray) -> bool:
+    """Whether they change in most rows and take many values, as a sensor's and a counter's do."""
+    return bool((values[1:] != values[:-1]).mean() > 1 / 2 and len(np.unique_values(values)) > 10)
+
+
+def _without_tested(data: RawData) -> RawData:
+    """Where ``data.csv`` is the whole set, the rows of ``test.csv`` are not learned from it."""
+    if data.is_test is None or data.y is None or data.x.ndim == 1:
+        return data
+    labels = np.unique(data.y, return_inverse=True)[1].tolist()
+    rows = [(label, row.tobytes()) for label, row in zip(labels, data.x, strict=True)]
+    learned, tested = (Counter(compress(rows, mask)) for mask in (~data.is_test, data.is_test))
+    # Where few different rows are possible, both sets have them by chance.
+    if not tested < learned or 2 * len(learned) < learned.total():
+        return data
+    again = np.array([row in tested for row in rows]) & ~data.is_test
+    return data.without(again).noting(f"Not learned: {again.sum():,} rows that are in the test set")
+
+
 @dataclass(frozen=True)
 class _Job:
     origin: str
@@ -126,17 +146,20 @@ class _Job:
                 around = folder_around(learned[0].place.file, learned[0].label, self.reading)
 
         read: dict[Part, RawData] = {}
-        wanted = self.wanted
+        job, wanted = self, self.wanted
         for part, group in groups.items():
             if read and self.labelled:
                 has_labels = all(x.label or x.label_file or x.holds_labels(wanted) for x in group)
                 if not has_labels or part is Part.UNLABELLED:
                     notes += passed_over([source.name for source in group], "no labels")
                     continue
-            read[part] = self._read_group(group, wanted)
+            read[part] = job._read_group(group, wanted)
             wanted = read[part].columns
+            job = replace(job, reading=job.reading.model_copy(update=read[part].decided))
         tested = tested_part(read.keys())
         data = joined([*read.values()], [part is tested for part in read])
+        if tested and not any(source.part for source in learned):
+            data = _without_tested(data)
         if not is_alone:
             names = [source.name for part in read for source in groups[part]]
             notes.insert(0, f"Files read ({len(names):,}): {listed_names(names, 6)}")
@@ -199,9 +222,13 @@ class _Job:
             return
         header = Header(stacked(self.origin, tables, self.reading), self.reading, self.wanted)
         ends = header.names[0], header.names[-1]
+        lengths, classes = [len(x.frame) for x in tables], len({x.label for x in learned})
+        are_series = self.reading.wants_series or are_recordings(lengths, classes)
         for name in header.like_labels():
             column = header.frame[name]
-            is_likely = name in ends or holds_words(column, header.table.decimal)
+            is_likely = holds_words(column, header.table.decimal) or (
+                name in ends and not (are_series and _is_restless(column.to_numpy()))
+            )
             if is_likely and (column.nunique() > 1 or len(tables) == 1):
                 settings = f"labels_from={way}", f"label={quoted(name)}"
                 raise either(self.origin, _WAYS[way], quoted(name), settings)
@@ -220,13 +247,32 @@ class _Job:
                 "Give --data one of them, or pass over some with --set exclude=NAME,NAME."
             )
         if y is None:
-            return joined([from_named(each, self.reading, self.labelled) for each in arrays])
+            parts = [from_named(each, self.reading, self.labelled) for each in arrays]
+            return _as_recordings(parts) if self._are_recordings(group, parts) else joined(parts)
         parts = [source.arrays for source in group]
+        if self._are_recordings(group, parts):
+            return replace(_as_recordings(parts), y=y)
         are_alike = group[0].label and len({part.x.shape for part in parts}) == 1
         if are_alike and len(group) > len(set(y)) and not self.reading.rows_are_samples:
             raise UnfadingError(
                 f"Each of the {len(group):,} arrays in {self.origin} may be one sample. If so, "
                 "save them in one .npz file, as x[sample, ...] and y. If each row of each array is "
-                "a sample, add --set rows_are_samples=true."
+                "a sample, add --set rows_are_samples=true. For series, add --set series=true."
             )
         return replace(joined(parts), y=y)
+
+    def _are_recordings(self, group: Sequence[Source], parts: Sequence[RawData]) -> bool:
+        """Whether each of these files holds one series, as ``x[step, channel]``."""
+        reading, labels = self.reading, {source.label for source in group}
+        has_no_labels = all(x.y is None for x in parts) and not group[0].label_file
+        if not has_no_labels or any(part.x.ndim != 2 for part in parts):
+            return False
+        if reading.wants_series is not None or reading.rows_are_samples:
+            return bool(reading.wants_series)
+        lengths = [len(part.x) for part in parts]
+        return all(labels) and parts[0].x.dtype != np.uint8 and are_recordings(lengths, len(labels))
+
+
+def _as_recordings(parts: Sequence[RawData]) -> RawData:
+    named = [replace(x, files=np.full(len(x.x), x.origin, object)) for x in parts]
+    return replace(joined(named), decided={"series": True})

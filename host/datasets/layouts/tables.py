@@ -1,4 +1,4 @@
-"""Makes samples of a table's rows."""
+"""Makes samples of a table's rows, or the steps of series."""
 
 import re
 from collections.abc import Sequence
@@ -18,6 +18,8 @@ from ..raw_data import RawData, check_size
 from ..wording import listed_names, quoted
 from .cells import holds_words, numbers, texts
 from .columns import Columns, Header
+from .counters import Verdict
+from .recordings import find_recordings
 
 if TYPE_CHECKING:
     import pandas
@@ -47,19 +49,23 @@ def from_table(
     for place in {0, header.names.index(label) if label else 0}:
         _refuse_total(origin, frame.iloc[:, place])
     notes = list(table.notes)
+    unlabelled = np.zeros(len(frame), bool)
     if y is None and label is not None and (labelled or frame[label].notna().all()):
-        y = texts(origin, frame[label])
+        cells = frame[label]
+        if reading.wants_series and 0 < cells.count() < len(cells):  # As between two gestures.
+            unlabelled, cells = cells.isna().to_numpy(), cells.ffill().bfill()
+            notes.append(f"Passed over: {unlabelled.sum():,} rows (no label)")
+        y = texts(origin, cells)
         _refuse_doubtful_header(table, y)
         notes.append(f"Labels: {label if header.is_numbered else f'the column {quoted(label)}'}")
 
     split = split_column(header.table, {label, *(wanted or ()), *header.spoken_for()})
-    features, left_out = header.features({label, split}, y)
+    recordings = find_recordings(header, y, {label, split})
+    features, left_out = header.features({label, split}, y, recordings.aside if recordings else {})
     if not features:
         raise UnfadingError(
             f"{origin} has no features. If it lists images, give --data the folder with both."
         )
-    if y is not None and not wanted and not reading.rows_are_samples:
-        _refuse_series(table, y)
     check_size(origin, 8 * len(frame) * len(features))
     x = np.empty((len(frame), len(features)))
     for place, name in enumerate(features):
@@ -71,6 +77,10 @@ def from_table(
         if tested := tested_part(set(parts)):
             data = replace(data, is_test=(parts == tested).to_numpy(bool))
         notes.append(f"The column {quoted(split)} says which rows are for testing")
+    if recordings:
+        data = recordings.steps_of(data, unlabelled)
+    elif not wanted and any(Verdict.TIME.value in line for line in left_out):
+        notes.append("Each row is a sample (window=N cuts the rows into series)")
     return data.noting(*notes, *left_out)
 
 
@@ -89,6 +99,8 @@ def split_column(table: Table, taken: set[str | None]) -> str | None:
         if _FLAG.fullmatch(str(name)) and set(column.unique()) == {0, 1}:
             return str(name)
         if column.dtype.kind == "O" and holds_words(column, table.decimal):
+            if not part_named(str(column.iloc[0])):
+                continue
             cells = list(map(str, column.unique()[:7]))
             others = {word for cell in cells for word in other_words(cell)} - {"public", "private"}
             if Part.TRAINING in set(map(part_named, cells)) <= parts and not others:
@@ -122,7 +134,8 @@ def stacked(origin: str, tables: Sequence[Table], reading: Reading) -> Table:
                 f"{tables[0].origin} has {listed_names(names, 6)}. Give --data files that belong "
                 "together, or pass over some with --set exclude=NAME,NAME."
             )
-        frames.append(header.frame[found].set_axis(names, axis="columns"))
+        frame = header.frame
+        frames.append(frame if header.names == names else frame[found].set_axis(names, axis=1))
     frame = pandas.concat(frames, keys=[table.origin for table in tables], names=["file"])
     notes = tuple(note for table in tables for note in table.notes)
     return replace(tables[0], origin=origin, frame=frame, notes=notes)
@@ -139,21 +152,4 @@ def _refuse_doubtful_header(table: Table, y: NDArray[np.str_]) -> None:
         raise UnfadingError(
             f"Only the first row of {table.origin} has the label {quoted(y[0])}. If that row names "
             "the columns, add --set header=true. If it is a sample, add --set header=false."
-        )
-
-
-def _refuse_series(table: Table, y: NDArray[np.str_]) -> None:
-    """Many blocks of rows for each class, each with one label, are recordings of single events."""
-    origin, index, ends = table.origin, table.frame.index, table.file_ends()
-    if index.names[-1] == "line":  # An empty line leaves a gap in the numbers.
-        ends |= np.diff(index.get_level_values(-1)) != 1
-    if not ends.any() or (y[1:] != y[:-1])[~ends].any():
-        return
-    lengths = np.diff(np.flatnonzero([True, *ends, True]))
-    if len(lengths) >= 3 * len(np.unique(y)) and (usual := int(np.median(lengths))) >= 5:
-        raise UnfadingError(
-            f"The rows of {origin} come in {len(lengths):,} blocks of about {usual:,}, divided by "
-            "empty lines or by files. Series, where each block is one sample, cannot be read yet: "
-            "save them in an .npz file, as x[sample, step, axis] and y. If each row is a sample, "
-            "add --set rows_are_samples=true."
         )

@@ -105,7 +105,7 @@ BAD_FILES = [
     ("t.json", "[[1, 2], [3]]", "differ in length"),
     ("t.csv", "day,a,label\n2025-01-01,1,u\nTotal,1,\n", "a total"),
     ("t.arff", CSV, "not ARFF"),
-    ("t.ts", "@data", "holds series"),
+    ("t.ts", "@data", "holds no series"),
     ("t.pkl", "", "could run code"),
     ("t.csv", CSV.encode("utf-16"), "encoding=utf-16"),
     ("t.csv", "a,label\n1,u\n".encode("utf-16-le"), "is not UTF-8"),

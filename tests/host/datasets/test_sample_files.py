@@ -84,15 +84,25 @@ def test_a_later_week_of_one_class(tmp_path, given):
     check_classes(read(tmp_path / given, AXES, labels_from="name"), ["cup", "key"])
 
 
-@pytest.mark.parametrize("by_files", [False, True])
-def test_series_are_not_taken_for_rows(tmp_path, by_files):
-    for label, rows in TRAIN.groupby("label"):
-        blocks = [rows[AXES][n : n + 5].to_csv(index=False, header=False) for n in range(0, 20, 5)]
-        for number, text in enumerate(blocks if by_files else ["\n".join(blocks)]):
-            (tmp_path / f"{label}.{number}.csv").write_text("ax,ay,az\n" + text)
-    with pytest.raises(UnfadingError, match=r"12 blocks of about 5.*rows_are_samples"):
-        read(tmp_path)
-    assert_holds(read(tmp_path, rows_are_samples=True), TRAIN)
+def test_a_test_set_that_is_also_in_the_whole_set_is_not_learned(tmp_path):
+    save(tmp_path / "data.csv", TRAIN)
+    save(tmp_path / "test.csv", TRAIN[::4])
+    assert_holds(read(tmp_path), TRAIN.drop(TRAIN.index[::4]), TRAIN[::4])
+    # With so few different rows, the two sets share them by chance.
+    coarse = TRAIN.assign(ax=0, ay=0, az=TRAIN.az > 0).astype({"az": int})
+    save(tmp_path / "data.csv", coarse)
+    save(tmp_path / "test.csv", coarse[::4])
+    assert_holds(read(tmp_path), coarse, coarse[::4])
+
+
+@pytest.mark.parametrize("name", ["subject", "Participant ID", "user_id", "kfold"])
+def test_subjects_and_folds_are_no_features(tmp_path, name):
+    save(tmp_path / "data.csv", TRAIN.assign(**{name: np.arange(60) * 7 % 5}))
+    assert_holds(data := read(tmp_path), TRAIN)
+    assert any(line.startswith(f"Left out: '{name}'") for line in data.understood())
+    assert name in read(tmp_path, keep_counters=True).columns
+    save(tmp_path / "data.csv", TRAIN.assign(**{name: TRAIN.ax}))  # As a processor's `user` time.
+    assert name in read(tmp_path).columns
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from unfading.host.settings.reading import Reading
 
 
 def raw(x):
-    return read_data(x, reading=Reading(), labelled=False)
+    return read_data(x, reading=Reading(series=False), labelled=False)
 
 
 def fitted(x, **options):
@@ -49,3 +49,25 @@ def test_pixels_stay_pixels():
         scaling.apply(raw(images / 255))
     with pytest.raises(UnfadingError, match="have shape"):
         scaling.apply(raw(images.transpose(0, 2, 1)))
+
+
+def series_scaling(x):
+    data = read_data(x, reading=Reading(), labelled=False)
+    return Scaling.fit(data, np.zeros(len(x), int))[0]
+
+
+def test_series_are_scaled_by_channel():
+    x = np.random.RandomState(0).normal([0, 50], [1, 10], (30, 8, 2)) + np.arange(8)[:, None]
+    scaling = series_scaling(x)
+    assert scaling.offset == pytest.approx(np.tile(x.mean(axis=(0, 1)), 8))
+    assert scaling.spread == pytest.approx(np.tile(x.std(axis=(0, 1)), 8))
+
+
+def test_a_tap_is_no_glitch_in_a_series_but_a_missing_value_is():
+    x = np.random.RandomState(0).normal(0, 0.01, (10, 100, 2))
+    x[range(10), range(0, 100, 10), 0] = 5
+    x[3, 7] = -9999
+    scaling = series_scaling(x)
+    least, most = scaling.features(256 * np.array([scaling.least, scaling.most]))
+    assert most[0] > 5 and least.min() > -5
+    assert scaling.spread[1] == pytest.approx(0.01, rel=0.1)
