@@ -58,9 +58,11 @@ def admit(
         )
     moved = 2 * len(strange) > x.shape[1]
     outdated = np.unique(y[y < len(known)]) if moved and "damage" in allow else y[:0]
-    screened = screen(x, y, len(labels), before, keep=keep_glitches, shifted=shifted)
+    screened = screen(
+        x, y, len(labels), before, keep=keep_glitches, shifted=shifted, channels=old.channels
+    )
     seen = before.without(outdated) + screened.summary
-    scaling = following(old, seen, learner, keep_glitches=keep_glitches)
+    scaling = following(old.including(data), seen, learner, keep_glitches=keep_glitches)
     inputs = scaling.apply(data)
     alike = moved and not len(outdated) and len(y) > 1
     if alike and np.median(inputs.std(axis=0)) < _LEAST_DEVIATION:

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_array, check_X_y
 from sklearn.utils.multiclass import check_classification_targets
 
 from unfading.rtl.errors import UnfadingError
 
+from ..datasets.formats.arrays import unequal_series
 from ..datasets.raw_data import RawData
 from ..datasets.readers import Data
 from ..portable import Floats
@@ -83,6 +85,14 @@ class Classifier(ClassifierMixin, Keeper, BaseEstimator):
         probabilities = np.zeros((len(known), len(classes)))
         probabilities[:, classes.searchsorted(self._answerer().classes)] = known
         return probabilities
+
+    def score(self, x: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of samples that are right. A recording may have a label for each step."""
+        if not self._existing().description.scaling.of_series:
+            return float(super().score(x, y, sample_weight))
+        data = self.read(x, y)
+        answers = self.spelt(self.predict(data))
+        return float(accuracy_score(data.y, answers, sample_weight=sample_weight))
 
     @property
     def classes_(self) -> np.ndarray:
@@ -167,6 +177,8 @@ class Classifier(ClassifierMixin, Keeper, BaseEstimator):
 
 def _is_array(x: Data) -> bool:
     """Paths, tables and recordings of several lengths are left to the readers."""
+    if isinstance(x, np.ndarray):
+        return unequal_series(x) is None
     if isinstance(x, list | tuple):
         return len(set(map(np.shape, x))) < 2
     is_named = isinstance(x, str | os.PathLike | RawData) or hasattr(x, "columns")

@@ -6,6 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..datasets.overlaps import found_spans
+from ..datasets.raw_data import is_series
+from ..datasets.splits import are_windows
 from ..datasets.summary import Summary, some
 from ..grouping import members
 from ..learning.learner import Learner
@@ -16,6 +19,8 @@ from ..learning.samples import Indices, Inputs
 _PLENTY, _MANY, _MOST = 2000, 200, 100
 #: They can stand for the learner if every class has this many.
 _ENOUGH = 10
+#: So many series show whether they overlap.
+_LOOKED_AT = 4000
 
 
 @dataclass
@@ -38,6 +43,9 @@ class HeldOut:
         wanted -= np.bincount(self.y, minlength=len(wanted))
         counts = ((rows, min(wanted[label], len(rows) // 8)) for label, rows in members(y))
         taken = np.concatenate([y[:0], *(some(rows, n) for rows, n in counts if n > 0)])
+        if len(taken) and is_series(learner.shape):  # Windows that overlap are cross-validated.
+            spans = found_spans(learner.encode(inputs[:_LOOKED_AT]), learner.shape[1])
+            taken = taken[:0] if are_windows(spans) else taken
         if len(taken):
             self.codes = np.concatenate([self.codes, learner.encode(inputs[taken])])
             self.y = np.concatenate([self.y, y[taken]])

@@ -88,7 +88,8 @@ class Judge:
         if held.cover(len(self.seen.count)):
             tested = Examples.of(held.codes, held.y, self.units)
             return self._dated(on_held_out(kinds, self.learner, kept, tested))
-        return self._dated(cross_validated(kinds, self.learner, kept, self._train))
+        channels = self.description.scaling.channels
+        return self._dated(cross_validated(kinds, self.learner, kept, self._train, channels))
 
     def estimate(self, last: Verdict | None, inputs: np.ndarray, y: Indices) -> Verdict:
         """The best that can be said where no samples are kept, from those just learned."""

@@ -87,7 +87,7 @@ class Keeper(Answers):
         self._check_open()
         if adaptive := self._current():
             return adaptive.description.read(x, y, labelled=True, **self._reading())
-        return read_data(x, y, reading=Reading.of(self._reading()))
+        return read_data(x, y, reading=Reading.of(self._reading()).suiting(self._options.network))
 
     def learn(self, x: Data, y: ArrayLike | None = None) -> None:
         """Learn from more samples of the current task. New labels get new outputs."""

@@ -49,11 +49,27 @@ def _given(x: Data, y: Any, data: RawData) -> np.ndarray | None:
     """The array or the column that the labels were read from."""
     if y is None and isinstance(x, tuple) and len(x) == 2:
         x, y = x
+    if y is not None and data.spans is not None:
+        return _of_series(np.asarray(y), data)
     if y is not None:
         return np.ravel(y) if np.size(y) == len(data.x) else None
     is_frame = "pandas" in sys.modules and isinstance(x, sys.modules["pandas"].DataFrame)
     for name, each in x.items() if is_frame or isinstance(x, Mapping) else ():
+        is_spare = data.spans is not None and name not in (data.columns or ())
+        if is_spare and (given := _of_series(np.asarray(each), data)) is not None:
+            return given
         may_be = name not in (data.columns or ()) and np.shape(each) == (len(data.x),)
         if may_be and np.array_equal(as_text(data.origin, each), data.labels()):
             return np.asarray(each)
     return None
+
+
+def _of_series(values: np.ndarray, data: RawData) -> np.ndarray | None:
+    """Each window's label, if all are among these, which are those of recordings or of steps."""
+    if not values.ndim or values.size != len(values):
+        return None
+    values = values.ravel()
+    values = values[np.append(True, values[1:] != values[:-1])]
+    known = dict(zip(as_text(data.origin, values).tolist(), range(len(values)), strict=True))
+    labels = data.labels().tolist()
+    return values[[known[label] for label in labels]] if known.keys() >= set(labels) else None

@@ -6,6 +6,8 @@ from math import sqrt
 
 import numpy as np
 
+from ..datasets.overlaps import found_spans
+from ..datasets.splits import are_windows, window_folds
 from ..grouping import rank_within
 from ..learning.learner import Learner
 from ..learning.samples import Inputs
@@ -68,13 +70,13 @@ def on_held_out(kinds: Sequence[Kind], learner: Learner, kept: Examples, held: E
 
 
 def cross_validated(
-    kinds: Sequence[Kind], learner: Learner, kept: Examples, train: Trainer
+    kinds: Sequence[Kind], learner: Learner, kept: Examples, train: Trainer, channels: int | None
 ) -> Verdict:
     """The same without samples to spare. Heads that need a network get a new one for each fold,
-    and so stay in the running only while they lead."""
+    and so stay in the running only while they lead. Series have ``channels``."""
     rounds: list[_Round] = []
     logits: dict[Kind, list[Floats]] = {kind: [] for kind in kinds}
-    for taught, tested in _folds(kept, learner.random("folds")):
+    for taught, tested in _folds(kept, learner.random("folds"), channels):
         trains = any(kind not in ON_INPUTS for kind in logits)
         if sum(len(each.tested) for each in rounds) >= (_ENOUGH_TO_TRAIN if trains else _ENOUGH):
             break
@@ -91,8 +93,12 @@ def cross_validated(
     return _decided(verdict, rounds, logits) if rounds else verdict
 
 
-def _folds(kept: Examples, random: np.random.RandomState) -> Iterator[tuple[Examples, Examples]]:
+def _folds(
+    kept: Examples, random: np.random.RandomState, channels: int | None
+) -> Iterator[tuple[Examples, Examples]]:
     """Each holds a share of every class, but never a class's only sample."""
+    if channels and are_windows(spans := found_spans(kept.codes, channels)):
+        return ((kept[a], kept[b]) for a, b in window_folds(spans, kept.y, _FOLDS, random))
     ranks = rank_within(kept.y, random.permutation(len(kept)))
     folds = np.where(np.bincount(kept.y)[kept.y] > 1, ranks % _FOLDS, -1)
     return ((kept[folds != fold], kept[folds == fold]) for fold in range(folds.max() + 1))

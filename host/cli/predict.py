@@ -44,12 +44,14 @@ def predict(
 ) -> None:
     """Label the samples in each FILE with the network trained in DIR, and print them as CSV.
 
-    A FILE is anything that `learn` takes as --data, with or without labels.
+    A FILE is anything that `learn` takes as --data, with or without labels. A recording gets a
+    label for each window, with its start.
     """
     if not files and not onnx:
         raise click.UsageError("Give a FILE to label, or --onnx FILE to export the network.")
 
     from ..classifier.predictor import Predictor
+    from ..datasets.series import places
     from ..devices import open_device
     from ..files import printable, spreadsheet_text
     from ..settings.reading import Reading
@@ -68,6 +70,8 @@ def predict(
         for number, file in enumerate(files):
             data = predictor.read(file)
             labels, more = _answers(predictor, data, scores)
+            if data.starts is not None:
+                more = {name: _as_text(each) for name, each in places(data).items()} | more
             if not number:
                 table.writerow(["file", "sample", "label", *more])
             samples = map(str, range(1, len(labels) + 1)) if data.files is None else data.files
@@ -76,6 +80,10 @@ def predict(
             if data.y is not None and set(data.y) & set(predictor.labels):
                 share = (labels == data.y).mean()
                 click.echo(f"{printable(file)}: {share:.1%} match its labels", err=True)
+
+
+def _as_text(values: np.ndarray) -> list[str]:
+    return ["" if each is None else str(each) for each in values]
 
 
 def _answers(

@@ -90,6 +90,9 @@ def as_samples(data: RawData, reading: Reading, learned: Learned | None, labelle
     if x.ndim == 2 and are_steps and wants is not False:
         return _of_rows(data, reading, learned, labelled)
     data = replace(data, breaks=None, starts=None, files=None) if x.ndim == 2 else data
+    if learned and x.shape[1:] == (learned.steps * learned.channels,):
+        data = replace(data, x=x.reshape(len(x), learned.steps, -1))
+        return _of_series(data, reading, learned, labelled)
     has_a_series_a_row = x.ndim == 2 and wants and (learned is None or learned.channels == 1)
     if has_a_series_a_row:
         return _of_series(replace(data, x=x[..., None]), reading, learned, labelled)
@@ -99,6 +102,14 @@ def as_samples(data: RawData, reading: Reading, learned: Learned | None, labelle
             "Give x[sample, step, channel], or leave out window and series."
         )
     return data
+
+
+def places(data: RawData) -> dict[str, np.ndarray]:
+    """Each series' ``start``, and its ``time``, which is None without a clock."""
+    if data.starts is None:
+        raise UnfadingError(f"The samples of {data.origin} are no series. Call predict instead.")
+    times = np.full(len(data.x), None) if data.times is None else data.times
+    return {"start": data.starts, "time": times}
 
 
 def _steps_first(data: RawData, reading: Reading, learned: Learned | None) -> RawData:

@@ -1,9 +1,11 @@
 """Holds out samples of series, so that no step is both learned from and tested on."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ..grouping import members
+from ..grouping import members, rank_within
 
 type Mask = NDArray[np.bool_]
 
@@ -41,3 +43,17 @@ def overlapping(spans: np.ndarray, others: np.ndarray) -> Mask:
     """Which of ``spans`` share a step with any of the ``others``."""
     begun = np.sort(others["first"]).searchsorted(spans["end"])
     return begun > np.sort(others["end"]).searchsorted(spans["first"], "right")
+
+
+def window_folds(
+    spans: np.ndarray, y: NDArray[np.int64], folds: int, random: np.random.RandomState
+) -> Iterator[tuple[Mask, Mask]]:
+    """For each fold, the windows to learn from and those to test on, which are neighbours."""
+    turns = random.permutation(spans["recording"].max() + 1)[spans["recording"]]
+    ranks = rank_within(y, np.argsort(np.lexsort((spans["first"], turns))))
+    numbers = ranks * folds // np.bincount(y)[y]
+    for number in range(folds):
+        held = numbers == number
+        held &= np.isin(y, y[learnable(spans, held)])
+        if held.any():
+            yield learnable(spans, held), held

@@ -32,7 +32,7 @@ def from_arrays(
     origin: str, x: ArrayLike, y: ArrayLike | None, channels: str | None = None
 ) -> RawData:
     """Check the arrays, and put the channels of images last. ``channels`` is the setting."""
-    if (series := _unequal_series(x)) is not None:
+    if (series := unequal_series(x)) is not None:
         for number, steps in enumerate(series):
             _check_finite(origin, steps, f"x[{number}]")
         return RawData(origin, series, None if y is None else as_labels(origin, y, len(series)))
@@ -63,7 +63,7 @@ def without_padding(steps: np.ndarray) -> np.ndarray:
     return steps[: filled[-1] + 1] if len(filled) else steps
 
 
-def _unequal_series(x: Any) -> np.ndarray | None:
+def unequal_series(x: Any) -> np.ndarray | None:
     """Those of a list of ``[step, channel]`` arrays, or of a 3-D array that is padded with NaN."""
     if isinstance(x, np.ndarray) and x.dtype.kind == "f":
         is_padded = x.ndim == 3 and x.size and np.isnan(x[:, -1]).all(axis=1).any()

@@ -94,7 +94,8 @@ def test_the_scaling_is_that_of_all_the_data(tmp_path):
 def test_rescaling_keeps_what_was_learned(tmp_path, method, network):
     random, y = np.random.RandomState(0), np.arange(90) % 3
     x = random.normal(random.normal(size=(3, 16, 16))[y]) + 5
-    with Classifier(tmp_path, method=method, network=network, epochs=6, hidden=24) as classifier:
+    settings = {"epochs": 6, "hidden": 24, "series": False}
+    with Classifier(tmp_path, method=method, network=network, **settings) as classifier:
         classifier.learn_task(x, y)
         adaptive, before = classifier._adaptive, classifier.predict(x)
         spread = adaptive.description.scaling.spread[0]
