@@ -97,7 +97,8 @@ def test_overlapping_windows_do_not_flatter_a_learner(exemplars):
     x = np.column_stack([np.convolve(axis, np.hanning(16), "valid") for axis in noise.T])
     y = np.arange(len(x)) // 60 % 2
     classifier = Classifier(window=30, hop=1, exemplars=exemplars, **QUICK).fit(x, y)
-    assert classifier.performance().accuracy < 0.7
+    performance = classifier.performance()
+    assert performance.source == "cross-validation" and performance.accuracy < 0.7
 
 
 @pytest.mark.parametrize("settings", [{"series": False}, {"network": "lenet5"}])
