@@ -75,8 +75,19 @@ class Probe:
             if index in chosen
         }
         found = self._watch(inputs, spans) if spans else {}
-        found |= self._read_maps(inputs, [index for index in chosen if index not in spans])
+        inner, nodes = [each for each in chosen if each not in spans], [*network.graph.kernels]
+        found |= zip(inner, self.outputs(inputs, [nodes[each] for each in inner]), strict=True)
         return [found[index] for index in chosen]
+
+    def outputs(self, inputs: NDArray[np.integer], nodes: list[int]) -> list[NDArray[np.int16]]:
+        """Likewise for these nodes of the body, each in its own binary point."""
+        regions = [self._maps[self._outputs[node]] for node in nodes]
+        found = [np.empty((len(inputs), region.size), np.int16) for region in regions]
+        for n, sample in enumerate(inputs if nodes else ()):
+            self._model.run(self._forward, sample[None])
+            for codes, region in zip(found, regions, strict=True):
+                codes[n] = self._model.read(region).ravel()
+        return found
 
     def gradients(self, sample: NDArray[np.integer], error: Floats) -> list[Floats]:
         """For each layer's weights, the gradient of a loss whose own at the logits is ``error``.
@@ -123,7 +134,7 @@ class Probe:
             self._maps[each] = Region("map", isa.Memory.WEIGHTS, free, shape, planar=True)
             addresses[each] = free * config.vectors_a_word
             free += self._maps[each].words(config)
-        self._outputs = [schedule.values[node] for node in self._network.graph.kernels]
+        self._outputs = schedule.values
 
         def storing(made: Pass) -> Pass:
             if made.learner is None:
@@ -157,15 +168,6 @@ class Probe:
             )
             for index, at in spans.items()
         }
-
-    def _read_maps(self, inputs: NDArray[np.integer], layers: list[int]) -> dict[int, NDArray]:
-        regions = {index: self._maps[self._outputs[index]] for index in layers}
-        found = {index: np.empty((len(inputs), at.size), np.int16) for index, at in regions.items()}
-        for n, sample in enumerate(inputs if layers else ()):
-            self._model.run(self._forward, sample[None])
-            for index, region in regions.items():
-                found[index][n] = self._model.read(region).ravel()
-        return found
 
     def _run(self, job: NDArray, deltas: Floats, given: int, sample: NDArray | None = None) -> int:
         """Runs a job with ``deltas`` from the neuron ``given`` on, times two to the power returned.

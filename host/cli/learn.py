@@ -33,7 +33,11 @@ _UNTESTED = "Each class: not tested. That takes a test set, or two kept samples 
 @options.verify
 @click.option("--method", help="For a new learner: parts joined by '+'.  [default: replay]")
 @options.plugins
-@click.option("--network", metavar="mlp|lenet5|resnet18", help="For a new learner.  [default: mlp]")
+@click.option(
+    "--network",
+    metavar="mlp|lenet5|resnet8|cnn1d|resnet18",
+    help="For a new learner.  [default: mlp]",
+)
 @click.option("--hidden", metavar="N,N", help="For a new learner: widths of the hidden layers.")
 @click.option("--epochs", type=int, help="Passes over the data.  [default: while it improves]")
 @click.option("--seed", type=int, help="Decides everything random.  [default: 0]")

@@ -22,7 +22,9 @@ from . import options
 @options.board
 @options.lanes
 @options.trace
-@click.option("--network", metavar="mlp|lenet5|resnet18", help="The network.  [default: mlp]")
+@click.option(
+    "--network", metavar="mlp|lenet5|resnet8|cnn1d|resnet18", help="The network.  [default: mlp]"
+)
 @click.option("--hidden", metavar="N,N", help="Widths of one to four hidden layers.")
 @click.option("--scenario", metavar="task|domain|class", help="What is asked at test time.")
 @click.option("--tasks", type=int, help="Tasks to learn.")

@@ -64,8 +64,9 @@ def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
             f"Choose from {known}; or permuted or split, with your own --data."
         )
 
-    if kind == "permuted" and experiment.model_dump()["jitter"]:
-        raise UnfadingError("Permuted pixels have no neighbours to shift to. Set jitter=0.")
+    for moving in ("jitter", "shifts", "flips") if kind == "permuted" else ():
+        if experiment.model_dump()[moving]:
+            raise UnfadingError(f"Permuted pixels have no neighbours to shift to. Set {moving}=0.")
 
     decided: dict[str, Any] = {}
     if name:

@@ -1,7 +1,7 @@
 """A network on a device: the one owner of that device's memory map and program."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 from weakref import WeakKeyDictionary, ref
 
 import numpy as np
@@ -94,14 +94,28 @@ class Deployment:
             self.rule = rule
 
     def run(
-        self, samples: SampleSet, chosen: Indices, jobs: Jobs, *, train: bool = True
+        self,
+        samples: SampleSet,
+        chosen: Indices,
+        jobs: Jobs,
+        *,
+        train: bool = True,
+        from_cut: bool = False,
     ) -> tuple[NDArray[np.int64], Counts]:
         """Run each job on its sample, from what ``device.keep`` returned.
 
+        A sample ``from_cut`` is what the network's ``graph.cut`` puts out.
         Returns the predictions, each made before its update, and how much the counters grew.
         """
         _ = self.device
-        entry = self.firmware.train if train else self.firmware.predict
+        firmware = self.firmware
+        entry = (
+            cast(int, firmware.resume)
+            if from_cut
+            else firmware.train
+            if train
+            else firmware.predict
+        )
         fields = {name: jobs[name] for name in jobs.dtype.names or ()}
         outcomes, counts = samples.run(pack(isa.Job, entry=entry, **fields), chosen)
         return unpack(isa.Outcome, outcomes)["prediction"], counts

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -48,6 +49,13 @@ class FrozenNetwork:
         if len(self.codes) == 1:
             return np.asarray(inputs, np.int16)
         return self.activations(inputs, slice(-2, -1))[0]
+
+    def at_cut(self, inputs: Inputs) -> NDArray[np.int16]:
+        """What the node ``network.graph.cut`` puts out, from which a step may start."""
+        network, cut = self.network, cast(int, self.network.graph.cut)
+        below = Network(network.inputs, (), 1, body=network.body[: cut + 1])
+        codes = [*self.codes[: len(below.kernels)], np.zeros(below.shapes[-1], np.int16)]
+        return Probe(below, codes).outputs(inputs, [cut])[0]
 
     def gradients(self, inputs: Inputs, errors: ArrayLike) -> Iterator[list[NDArray[np.float64]]]:
         """For each sample in turn, a loss's gradient with respect to each layer's weights.

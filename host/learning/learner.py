@@ -5,27 +5,29 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import reduce
-from math import prod, sqrt
+from math import prod
 from operator import or_
 from typing import Any, Self, override
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from unfading.firmware.device import ENTRY_TYPES, Counts, Device, SampleSet
+from unfading.firmware.device import ENTRY_TYPES, Counts, Device
 from unfading.firmware.network import Needs, Rule
-from unfading.rtl import formats
 from unfading.rtl.errors import UnfadingError
 
 from ..devices import open_device
 from ..errors import LearningWarning
 from ..networks.architectures import build_network, image_shape
 from ..networks.backbone import backbone_inputs
+from ..networks.initial import initial_codes
 from ..settings.training import Settings
+from .augmentation import augments
 from .catalogue import Catalogue, OwnMethods, Plugins
 from .deployment import Deployment
 from .diagnosis import Watch
 from .encoding import encode_inputs, encode_labels
+from .feeding import Feed
 from .protection import protect, start_decay, with_pull
 from .rescaling import make_room, shrink
 from .samples import Indices, Inputs, Jobs, Rows, make_jobs
@@ -61,6 +63,7 @@ class Learner(LearnerView):
         self.shape = tuple(np.atleast_1d(inputs).tolist())
         network = build_network(self.shape, outputs, self.settings)
         self.network = replace(network, frozen=self.settings.frozen)
+        augments(self)
         self.task, self.steps = 0, 0
         #: How much the device's counters grew in each epoch so far.
         self.epochs: list[Counts] = []
@@ -108,17 +111,18 @@ class Learner(LearnerView):
         jobs = given = make_jobs(encode_labels(y, len(inputs), outputs), outputs)
         lesson = self.lesson = (resume and self.lesson) or self._begin(inputs, jobs)
         rows, jobs = lesson.training_set or (Rows(inputs, np.arange(len(inputs))), jobs)
-        samples, period = self._keep(rows.source, permutation), self._shrink_period()
+        feed = Feed(self, rows, self._order(permutation))
+        period = self._shrink_period()
         for epoch, stretch in lesson.stretches(self.settings, jobs, self.steps, period):
             if epoch == len(lesson.mistakes):
                 lesson.mistakes.append(0)
                 self.epochs.append(Counts())
             if stretch.shrinks:
-                shrink(self, 1 - self.rates[0] * stretch.annealed * self.settings.shrink * period)
+                shrink(self, 1 - self.rates[-1] * stretch.annealed * self.settings.shrink * period)
                 make_room(self, self.methods)
             for batch in self._batches(stretch.samples):
                 self.deployment.load(self.rule(stretch.annealed))
-                mistakes, counts = self._train(samples, rows.chosen[batch], jobs[batch])
+                mistakes, counts = self._train(feed, batch, jobs[batch])
                 lesson.mistakes[epoch] += mistakes
                 self.epochs[epoch - len(lesson.mistakes)].update(counts)
                 if progress:
@@ -135,7 +139,8 @@ class Learner(LearnerView):
     ) -> NDArray[np.int64]:
         """The likeliest of ``outputs`` for each sample. It changes nothing on the device."""
         inputs, outputs = self.encode(x), self._active(outputs)
-        predictions, samples = np.empty(len(inputs), np.int64), self._keep(inputs, permutation)
+        predictions = np.empty(len(inputs), np.int64)
+        samples = self.device.keep(inputs, self._order(permutation))
         with self._predicting():
             for batch in self._batches(np.arange(len(inputs))):
                 jobs = make_jobs(np.full(len(batch), outputs[0]), outputs)
@@ -226,14 +231,7 @@ class Learner(LearnerView):
             self.deployment.load(replace(rule, period=1))
         self.deployment.load(rule)
         for layer, region in enumerate(memory.weights):
-            rows, columns = region.shape
-            glorot = sqrt(6 / (rows - 1 + columns)) * 2 ** self.network.layers[layer].weight_point
-            limit = min(round(glorot), formats.WORD_MAX)
-            codes = self.random("weights", layer).randint(
-                -limit, limit + 1, region.shape, dtype=np.int16
-            )
-            codes[-1] = 0
-            device.write(region, codes)
+            device.write(region, initial_codes(self.network, layer, self.settings))
         key = int(self.random("dither").randint(1 << 32, dtype="u4"))
         device.write(memory.registers, [key, 0])
         start_decay(self)
@@ -264,25 +262,25 @@ class Learner(LearnerView):
         rows = inputs if isinstance(inputs, Rows) else Rows(inputs, np.arange(len(inputs)))
         return Lesson(self.steps, (rows, jobs))
 
-    def _keep(self, inputs: Inputs, permutation: ArrayLike | None) -> SampleSet:
+    def _order(self, permutation: ArrayLike | None) -> Indices | None:
         if permutation is None or self.settings.network == "resnet18":
-            return self.device.keep(inputs)
+            return None
         if not np.array_equal(np.sort(permutation, axis=None), range(self.network.inputs)):
             raise UnfadingError(
                 f"permutation should hold each of {range(self.network.inputs)} once."
             )
-        return self.device.keep(inputs, np.ravel(permutation))
+        return np.ravel(permutation)
 
-    def _train(self, samples: SampleSet, chosen: Indices, jobs: Jobs) -> tuple[int, Counts]:
-        predictions, counts = self.deployment.run(samples, chosen, jobs)
+    def _train(self, feed: Feed, batch: Indices, jobs: Jobs) -> tuple[int, Counts]:
+        predictions, counts, inputs = feed.train(batch, jobs)
         self.steps += len(jobs)
         self.watch.see(jobs["label"], predictions, counts)
         for method in self.methods:
-            method.observe(self, Rows(samples.inputs, chosen, np.int16), jobs)
+            method.observe(self, inputs, jobs)
         return int((predictions != jobs["label"]).sum()), counts
 
     def _shrink_period(self) -> int:
-        decay = self.rates[0] * self.settings.shrink
+        decay = self.rates[-1] * self.settings.shrink
         return max(round(SHRINKAGE / decay), 1) if decay else 0
 
     def _batches(self, samples: Indices) -> Iterator[Indices]:

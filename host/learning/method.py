@@ -122,7 +122,7 @@ class Method:
         """A call of ``learn`` has ended. See the samples that it was given, each once."""
 
     def consolidate(self, learner: LearnerView) -> None:
-        """The current task has ended. ``gates`` and ``penalty`` are asked for next."""
+        """The current task has ended. The gates and the penalty are asked for next."""
 
     def remembered(self, learner: LearnerView) -> tuple[Inputs, Jobs] | None:
         """The samples that it keeps to train on again, if it keeps some of every class.
@@ -141,6 +141,10 @@ class Method:
     def gates(self, learner: LearnerView) -> Layers | None:
         """For each region of ``learner.memory.gates``, a factor from 0 to 1 on the updates of
         each neuron's weights during the next task. The gates of several methods multiply."""
+        return None
+
+    def filter_gates(self, learner: LearnerView) -> Layers | None:
+        """The same for each of ``learner.network.kernels``, with a factor for each filter."""
         return None
 
     def penalty(self, learner: LearnerView) -> Layers | None:

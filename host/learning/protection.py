@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unfading.firmware.network import Rule
+from unfading.firmware.regions import Region
 from unfading.rtl import formats
 from unfading.rtl.errors import UnfadingError
 from unfading.rtl.isa import Register
@@ -21,12 +22,8 @@ _LONGEST_PERIOD = (1 << 24) - 1
 def protect(learner: LearnerView, methods: Sequence[Method]) -> None:
     """Prepare the device for the task that is about to start."""
     memory, device = learner.memory, learner.device
-    gates = [np.ones(region.shape) for region in memory.gates]
-    if asked := _answers(learner, methods, "gates"):
-        for layer, region in enumerate(memory.gates):
-            for answer in asked:
-                gates[layer] *= np.clip(answer[layer], 0, 1)
-            device.write(region, np.rint(gates[layer] * (1 << formats.GATE_POINT)))
+    gates = _write_gates(learner, memory.gates, _answers(learner, methods, "gates"))
+    filters = _write_gates(learner, memory.filter_gates, _answers(learner, methods, "filter_gates"))
 
     if memory.penalties:
         # The last task ended on its longest period, whose rest would leave this one unprotected.
@@ -39,8 +36,8 @@ def protect(learner: LearnerView, methods: Sequence[Method]) -> None:
         raise UnfadingError("A method with a penalty must set needs = Needs(penalties=True).")
     if asked or learner.settings.weight_decay:
         # Gates slow the penalty's gradient as they do the task's, so its minimum stays put.
-        # The body has none.
-        slowing = [np.ones(layer.shape) for layer in learner.network.kernels]
+        kernels = zip(learner.network.kernels, filters, strict=True)
+        slowing = [np.broadcast_to(each, layer.shape) for layer, each in kernels]
         slowing += [np.outer(rows, columns) for rows, columns in pairwise(gates)]
         for layer, factors in enumerate(slowing):
             penalty = sum(np.maximum(each[layer], 0) for each in asked)
@@ -52,6 +49,17 @@ def start_decay(learner: LearnerView) -> None:
     if learner.settings.weight_decay:
         for layer, region in enumerate(learner.memory.weights):
             _write_pull(learner, layer, np.ones(region.shape), 0)
+
+
+def _write_gates(
+    learner: LearnerView, regions: Sequence[Region], asked: list[Layers]
+) -> list[NDArray[np.float64]]:
+    gates = [np.ones(region.shape) for region in regions]
+    for layer, region in enumerate(regions if asked else ()):
+        for answer in asked:
+            gates[layer] *= np.clip(answer[layer], 0, 1)
+        learner.device.write(region, np.rint(gates[layer] * (1 << formats.GATE_POINT)))
+    return gates
 
 
 def _write_pull(

@@ -1,5 +1,6 @@
 """How long a lesson lasts, the order of its samples, and how its learning rate falls."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -10,7 +11,7 @@ from ..seeding import generator
 from ..settings.training import Settings
 from .samples import Indices, Jobs, Rows
 
-#: The rate falls in this many equal steps.
+#: The rate falls, and warms up, in this many equal steps.
 RATE_STAGES = 10
 #: Where the data decides: the first round has about this many steps, in at most so many epochs.
 _FIRST_STEPS, _MOST_FIRST_EPOCHS = 4000, 8
@@ -48,6 +49,8 @@ class Lesson:
     ) -> Iterator[tuple[int, Stretch]]:
         """Those from ``step`` on, each with its epoch. Add to ``mistakes`` as they are learned."""
         samples = len(jobs)
+        warm_up = min(settings.warm_up, settings.epochs * samples // 4)
+        rises = [-(-warm_up * stage // RATE_STAGES) for stage in range(1, RATE_STAGES)]
         for epoch, (done, total) in enumerate(self._epochs(settings, jobs)):
             first = self.first_step + epoch * samples
             if first + samples <= step and samples:
@@ -56,12 +59,13 @@ class Lesson:
             stages = range(RATE_STAGES if total and settings.anneal < 1 else 0)
             starts = {0, samples, *(-(-total * stage // RATE_STAGES) - done for stage in stages)}
             shrinks = range(-first % shrink_period, samples, shrink_period) if shrink_period else ()
-            starts |= {*shrinks, step - first}
+            starts |= {*shrinks, step - first, *(at - first for at in rises)}
             within = sorted(at for at in starts if max(step - first, 0) <= at <= samples)
             for start, stop in pairwise(within):
                 stage = (done + start) * RATE_STAGES // total if total else 0
                 fallen = (1 - settings.anneal) * stage / (RATE_STAGES - 1)
-                yield epoch, Stretch(1 - fallen, order[start:stop], start in shrinks)
+                risen = (1 + bisect_right(rises, first + start)) / RATE_STAGES
+                yield epoch, Stretch(risen * (1 - fallen), order[start:stop], start in shrinks)
 
     def _epochs(self, settings: Settings, jobs: Jobs) -> Iterator[tuple[int, int]]:
         """For each epoch, how many steps of the annealing are done and how many it has in all.

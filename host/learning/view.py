@@ -52,7 +52,7 @@ class LearnerView:
         """Each layer's learning rate at the start of the current task."""
         settings = self.settings
         rate = settings.rate * (settings.later_rate if self.task else 1)
-        return (rate,) * len(self.memory.weights)
+        return rate / settings.contrast, *(rate,) * (len(self.memory.weights) - 1)
 
     def random(self, *purpose: str | int) -> np.random.RandomState:
         """A stream that the seed and the purpose decide, such as ``"lots", learner.steps``."""

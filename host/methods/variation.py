@@ -1,13 +1,13 @@
 """Makes each repeat of an exemplar differ from the last, so that none can be learned by heart."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import RandomState
 from numpy.typing import NDArray
 from pydantic import Field
 
 from unfading.rtl.errors import UnfadingError
 
+from ..learning.augmentation import moved
 from ..learning.method import Method
 from ..learning.samples import Indices, Inputs, Jobs
 from ..learning.view import LearnerView
@@ -77,11 +77,8 @@ class Variation(Method.Settings):
 
 def shifted(images: Inputs, shape: Shape, reach: int, random: RandomState) -> Inputs:
     """Each moved by up to ``reach`` pixels each way."""
-    margins = [(0, 0), (reach, reach), (reach, reach), (0, 0)]
-    padded = np.pad(images.reshape(-1, *shape), margins, mode="edge")
     down, across = random.randint(2 * reach + 1, size=(2, len(images)), dtype=np.int32)
-    views = sliding_window_view(padded, shape, axis=(1, 2, 3))
-    return views[np.arange(len(images)), down, across].reshape(images.shape)
+    return moved(images, shape, reach, down, across)
 
 
 def patched(images: Inputs, donors: Inputs, shape: Shape, side: int, random: RandomState) -> Inputs:

@@ -7,6 +7,7 @@ from unfading.firmware.network import Network
 from unfading.rtl.errors import UnfadingError
 
 from ..settings.training import Settings
+from .bodies import cnn1d, resnet8
 from .resnet_recipe import FEATURES
 
 _LENET5_FILTERS = (6, 16)
@@ -24,12 +25,26 @@ def image_shape(shape: tuple[int, ...], user: str) -> tuple[int, int, int]:
     )
 
 
+def _series_shape(shape: tuple[int, ...]) -> tuple[int, int]:
+    """Steps and channels. A flat sample is taken for one channel."""
+    if len(shape) > 2:
+        raise UnfadingError(
+            f"cnn1d takes series of shape (steps, channels), but the samples have shape {shape}. "
+            "Set series=true or, for images, use --network resnet8."
+        )
+    return shape[0], prod(shape[1:])
+
+
 def build_network(shape: tuple[int, ...], outputs: int, settings: Settings) -> Network:
     """The part that learns on the device, for samples of this shape."""
     dense = (settings.hidden, outputs, settings.weight_point)
     if settings.network == "mlp":
         return Network(prod(shape), *dense)
+    if settings.network == "cnn1d":
+        return Network(prod(shape), *dense, cnn1d(*_series_shape(shape), settings.weight_point))
     image = image_shape(shape, settings.network)
+    if settings.network == "resnet8":
+        return Network(prod(shape), *dense, resnet8(image, settings.weight_point))
     if settings.network == "resnet18":
         return Network(FEATURES, *dense)
     body = convolutions(image, _LENET5_FILTERS, weight_point=settings.weight_point)

@@ -17,8 +17,9 @@ class Settings(Checked):
     """Parts joined by `+`."""
     preset: Literal["tuned", "paper"] = "tuned"
     """Where the other defaults come from: our tuning, or Park and Suh's rules as written."""
-    network: Literal["mlp", "lenet5", "resnet18"] = "mlp"
-    """What comes before the hidden layers: nothing, two convolutions, or a frozen ResNet."""
+    network: Literal["mlp", "lenet5", "resnet8", "cnn1d", "resnet18"] = "mlp"
+    """What comes before the hidden layers: nothing, two convolutions, a small ResNet, three
+    convolutions along a series, or a large ResNet that is frozen on the host."""
     hidden: Listed[Annotated[int, Field(ge=1)]] = (400, 400)
     """The widths of up to four hidden layers."""
     frozen: int = Field(0, ge=0)
@@ -36,6 +37,15 @@ class Settings(Checked):
     """The fraction of that rate at which each later task starts."""
     anneal: float = Field(0.1, gt=0, le=1)
     """The fraction of the rate left at the end of each task; 1 keeps it constant."""
+    warm_up: int = Field(0, ge=0)
+    """The rate rises over a learner's first so many steps, or the first quarter of its lesson."""
+    contrast: float = Field(1.0, ge=1 / 16, le=1)
+    """About how far the inputs deviate. The first layer's weights start larger to make up for it,
+    and learn faster."""
+    shifts: float = Field(0.0, ge=0, le=0.5)
+    """At each step the image moves by up to this share of its shorter side, each way."""
+    flips: bool = False
+    """At each step the image may be mirrored, left to right."""
     skip: float = Field(1 / 16, ge=0, le=1)
     """A sample with a smaller error updates only by chance, and is otherwise settled; 0 is off."""
     weight_point: int = Field(13, ge=10, le=15)

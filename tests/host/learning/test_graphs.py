@@ -51,7 +51,7 @@ def test_ranges_are_in_each_layers_own_format(make):
     ranges = value_ranges(make(), X)
     assert [each.weights.limit for each in ranges] == [2, 8, 1, 16]
     assert [each.activations.limit for each in ranges] == [32, 64, 128, 128]
-    assert all(0.2 < each.weights.max < 0.7 for each in ranges)
+    assert [each.weights.max for each in ranges] == [each.max() for each in make().weights()]
 
 
 def test_making_room_scales_no_layer_that_is_bypassed(make):
