@@ -104,7 +104,8 @@ class Judge:
         logits = own_head(learner).frozen(learner).logits(codes) / ONE
         verdict = Verdict().calibrated(y, logits, familiarity)
         thresholds = [verdict.threshold if self.seen.count[y].max(initial=0) > 1 else None]
-        if last and len(np.unique(y)) < len(self.seen.count):  # The others may vary more.
+        # The other classes may vary more. But scores beside a single class are on another scale.
+        if last and last.classes > 1 and len(np.unique(y)) < len(self.seen.count):
             thresholds.append(last.threshold)
         threshold = min((each for each in thresholds if each is not None), default=None)
         return self._dated(verdict.model_copy(update={"threshold": threshold}))
