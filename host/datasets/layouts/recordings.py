@@ -191,7 +191,7 @@ class _Rows:
         # With no name to go by, a column that only ever rises is no sensor's.
         is_unnamed = header.is_numbered and (header.wanted or name == header.names[0])
         rises = runs and len(steps) >= ENOUGH_ROWS and bool((steps > 0).mean() >= 0.9)
-        rises = rises and bool(is_no_channel or is_unnamed)
+        rises = rises and bool(is_no_channel or is_unnamed or "time" in name.lower())
         if not (is_sure or counts or rises or (is_named and runs)):
             return None
         merit = name == self.time, more > 0, is_named, not counts, more

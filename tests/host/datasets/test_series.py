@@ -123,6 +123,7 @@ CLOCKS = {
     "none": lambda t: {},
     "seconds": lambda t: {"Time (s)": t / 1000},
     "milliseconds": lambda t: {"millis": t.astype(int)},
+    "maker's": lambda t: {"SampleTimeFine": t * 10},
     "unix": lambda t: {"timestamp": (1.75e12 + t).astype(int) * 1_000_000},
     "iso": lambda t: {"when": moments(t).strftime("%Y-%m-%dT%H:%M:%S.%f+01:00")},
     "european": lambda t: {"Datum": moments(t).strftime("%d.%m.%Y %H:%M:%S,%f")},
