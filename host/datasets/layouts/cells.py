@@ -34,6 +34,11 @@ def holds_words(column: pandas.Series, decimal: str) -> bool:
     return bool(2 * parsed(some, decimal).isna().sum() > len(some))
 
 
+def changes_often(column: pandas.Series) -> bool:
+    """Whether most of its cells differ from the one above."""
+    return bool(2 * np.count_nonzero(np.diff(column.factorize()[0])) > len(column))
+
+
 def numbers(origin: str, column: pandas.Series, decimal: str) -> NDArray[np.float64]:
     """Every cell must be a finite number."""
     values = parsed(column, decimal).to_numpy(np.float64, na_value=np.nan)

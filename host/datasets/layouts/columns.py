@@ -25,7 +25,7 @@ from ..names import (
     words,
 )
 from ..wording import listed_names, quoted
-from .cells import holds_words, parsed
+from .cells import changes_often, holds_words, parsed
 from .counters import ENOUGH_ROWS, ROW_NUMBERS, Verdict, judge
 
 if TYPE_CHECKING:
@@ -132,7 +132,10 @@ class Header:
             return usual_label(free) or (name if len(free) > len(wanted) else None)
         if self.is_numbered:
             told_otherwise = self.reading.labels_from or self.reading.name_pattern or setting
-            return self._guessed_label() if wanted or not told_otherwise else None
+            name = self._guessed_label() if wanted or not told_otherwise else None
+            # The label of a series lasts, where a clock or a channel changes from row to row.
+            is_restless = name and self.reading.wants_series and changes_often(self.frame[name])
+            return None if is_restless else name
         if setting:
             return None
         name = self.table.label or usual_label(self._but({*wanted, *self.spoken_for()}))

@@ -17,8 +17,9 @@ from ..formats.table import Table
 from ..names import Part, is_generic, names_parts, other_words, part_named, tested_part
 from ..raw_data import RawData, are_recordings, joined
 from ..wording import listed_names, passed_over, quoted
-from .cells import holds_words
+from .cells import changes_often, holds_words
 from .columns import Columns, Header
+from .counters import names_a_clock
 from .file_names import NAMES, asks_for_names, find_cut, refuse_crossed, rival_folders, shared_name
 from .folders import FOLDERS, either, folder_around, folder_labels, given_name, in_parts, placed
 from .image_lists import names_images
@@ -28,6 +29,7 @@ from .sources import Source, of_samples, sources_in
 from .tables import from_table, stacked
 
 _WAYS = {"folder": FOLDERS, "name": NAMES}
+_EITHER_WAY = "labels_from=folder", "labels_from=name"
 #: A table that is saved in parts has folders such as ``label=cat``. Recording apps add the date.
 _AROUND_LABEL = re.compile(r".*=|[-_ ]\d{4}-\d\d-\d\d[-_ T\d]*$")
 
@@ -96,11 +98,6 @@ def _union_of_others(sources: Sequence[Source]) -> Source | None:
         for x, frame in frames.items()
     }
     return whole if rows.pop(whole) == sum(rows.values(), Counter()) else None
-
-
-def _is_restless(values: np.ndarray) -> bool:
-    """Whether they change in most rows and take many values, as a sensor's and a counter's do."""
-    return bool((values[1:] != values[:-1]).mean() > 1 / 2 and len(np.unique_values(values)) > 10)
 
 
 def _without_tested(data: RawData) -> RawData:
@@ -184,8 +181,12 @@ class _Job:
         stems = [source.place.stem for source in learned]
         are_named = any(not is_generic(name) for path in paths for name in path)
         # A later week may be of one class. What a first file is called is no reason to learn it.
-        may_be_one = self.labelled and self.wanted and not others
+        may_be_one = self.labelled and (self.wanted or reading.series) and not others
         cut = None if reading.labels_from == "folder" else find_cut(stems, reading, False)
+        if cut and not asks_for_names(reading) and self._may_count_recordings(learned):
+            if not may_be_one:
+                raise either(self.origin, FOLDERS, NAMES, _EITHER_WAY)
+            cut = None
         by_folder = (are_named and len(paths) > 1) or reading.labels_from == "folder"
         if not asks_for_names(reading) and (by_folder or (may_be_one and are_named and not cut)):
             folders = folder_labels(self.origin, [x.place for x in sources], reading)
@@ -207,14 +208,27 @@ class _Job:
             if cut and way == "name":
                 refuse_crossed(self.origin, cut, stems)
             elif cut and rival_folders(cut, stems, labels[: len(learned)]):
-                raise either(
-                    self.origin, FOLDERS, NAMES, ("labels_from=folder", "labels_from=name")
-                )
+                raise either(self.origin, FOLDERS, NAMES, _EITHER_WAY)
             self._refuse_rival_column(learned, way)
         classes = set(labels[: len(learned)])
         for source, label in zip(sources, labels, strict=True):
             source.label = label if label in classes or not is_generic(label) else ""  # test.csv
         return way
+
+    def _may_count_recordings(self, learned: Sequence[Source]) -> bool:
+        """Whether ``1.csv`` and ``2.csv`` may be series of the class that their folder names."""
+        place, paths = learned[0].place, {source.place.folders for source in learned}
+        if (
+            not self.labelled
+            or len(paths) > 1
+            or not all(x.place.stem.isdecimal() for x in learned)
+        ):
+            return False
+        header = learned[0].header()
+        is_timed = header and any(map(names_a_clock, header.names))
+        is_named = not all(map(is_generic, place.folders or [given_name(place.file.root)]))
+        wants = self.reading.wants_series
+        return is_named and bool(is_timed if wants is None else wants)
 
     def _refuse_rival_column(self, learned: Sequence[Source], way: str) -> None:
         tables = [source.content for source in learned if isinstance(source.content, Table)]
@@ -226,9 +240,9 @@ class _Job:
         are_series = self.reading.wants_series or are_recordings(lengths, classes)
         for name in header.like_labels():
             column = header.frame[name]
-            is_likely = holds_words(column, header.table.decimal) or (
-                name in ends and not (are_series and _is_restless(column.to_numpy()))
-            )
+            is_measured = are_series and changes_often(column) and column.nunique() > 10
+            is_likely = holds_words(column, header.table.decimal)
+            is_likely |= name in ends and not is_measured
             if is_likely and (column.nunique() > 1 or len(tables) == 1):
                 settings = f"labels_from={way}", f"label={quoted(name)}"
                 raise either(self.origin, _WAYS[way], quoted(name), settings)

@@ -80,7 +80,7 @@ def from_table(
     if recordings:
         data = recordings.steps_of(data, unlabelled)
     elif not wanted and any(Verdict.TIME.value in line for line in left_out):
-        notes.append("Each row is a sample (window=N cuts the rows into series)")
+        notes.append("Each row is a sample (for series, set window=N or series=true)")
     return data.noting(*notes, *left_out)
 
 

@@ -162,6 +162,23 @@ def test_recordings_without_a_header(tmp_path, timed):
     assert later(tmp_path / "pen_11.txt", data).x.tolist() == X[11:].tolist()
 
 
+def test_numbered_recordings_of_one_class(tmp_path):
+    for number, steps in enumerate(X[:4]):
+        frame = pandas.DataFrame(steps, columns=AXES).assign(ms=ticks(STEPS))
+        frame.to_csv(new(tmp_path / f"cup/{number}.csv"), index=False)
+    with pytest.raises(UnfadingError, match="labels_from=folder or --set labels_from=name"):
+        read(tmp_path / "cup")
+    assert_same(first := read(tmp_path / "cup", labels_from="folder"), X[:4], Y[:4])
+    for learner in first, read((X, Y)):
+        assert_same(later(tmp_path / "cup", learner, labelled=True), X[:4], Y[:4])
+
+
+def test_a_clock_without_a_name_is_no_label(tmp_path):
+    frame = LOG[AXES][:STEPS].assign(ms=np.cumsum(ROWS[:STEPS] % 3 * 11 + 15))
+    path = saved(tmp_path, frame[["ms", *AXES]], header=False)
+    assert later(path, read(LOG, window=STEPS)).x.tolist() == X[:1].tolist()
+
+
 def test_an_array_a_recording(tmp_path):
     for number, (steps, label) in enumerate(zip(X, Y, strict=True)):
         np.save(new(tmp_path / f"{label}/{number:02}.npy"), steps)
