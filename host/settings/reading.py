@@ -117,7 +117,7 @@ class Reading(Checked):
 
     def suiting(self, network: str) -> Self:
         """The same for a new learner. A network of images takes any 3-D array for images."""
-        takes_images = network in ("lenet5", "resnet18") and self.wants_series is None
+        takes_images = network not in ("mlp", "cnn1d") and self.wants_series is None
         return self.model_copy(update={"series": False}) if takes_images else self
 
     @property
