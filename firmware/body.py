@@ -8,8 +8,9 @@ from unfading.rtl.config import CoreConfig
 
 from .arena import Arena
 from .graph import SAMPLE, Graph
-from .layers.convolution import Convolution
-from .schedule import Kernel, Schedule, Seams
+from .layers.convolution import Convolution, Kernel
+from .schedule import Schedule
+from .seams import Seams
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Body:
     def words(self) -> int:
         """The room that the maps of any of its jobs take."""
         return max(plan.arena.words for plan in (self.predict, self.train, self.resume) if plan)
+
+    def without_updates(self) -> Schedule:
+        """A step that only finds the gradients."""
+        return Schedule(self._graph, self.kernels, self._seams, trains=True, updates=False)
 
     def _fitting(self, start: int) -> Plan:
         """The first plan that fits or, if none does, the first of those that come nearest."""

@@ -3,11 +3,9 @@
 The layers give their own instructions. This file puts them in order, around the output unit's.
 """
 
-import math
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from itertools import accumulate, chain
-from typing import Any
 
 import numpy as np
 from amaranth.lib import data
@@ -15,21 +13,15 @@ from amaranth.lib import data
 from unfading.rtl import formats, isa
 from unfading.rtl.errors import UnfadingError
 from unfading.rtl.isa import Activation, Mask, Op, Speculation, Verdict, Walk
-from unfading.rtl.passes import Finish
 
 from .body import Plan
-from .instructions import ALWAYS, UPDATING, Code, When, fixed, instruction, logarithm
+from .body_code import BodyCode, Owned, pulls
+from .instructions import ALWAYS, UPDATING, Code, When, instruction
 from .layers.dense import Dense, Site
 from .memory_map import MemoryMap
 from .network import Rule
+from .output_code import check
 from .packing import pack
-from .passes import Pass
-from .updates import integral_gain, step_gain
-
-MOST_SOFT_WEIGHT = 4
-
-#: Instructions, each after the layer that it works for.
-type Owned = Iterator[tuple[int | None, data.Const]]
 
 
 @dataclass(frozen=True)
@@ -65,7 +57,7 @@ def compile_firmware(memory_map: MemoryMap, rule: Rule) -> Firmware:
     """Refuses a rule that needs memory which was not placed, or has a value out of range."""
     compiler = _Compiler(memory_map, rule)
     body = memory_map.body
-    jobs = [list(compiler.predict()), list(compiler.train(body and body.train))]
+    jobs = [list(compiler.predict()), list(compiler.train(body.train if body else None))]
     jobs += [list(compiler.train(body.resume))] if body and body.resume else []
     entries = list(accumulate(map(len, jobs[:-1]), initial=0))
     if body:  # Its program is longer than a job's entry can reach.
@@ -89,36 +81,6 @@ def jumps_to(jobs: Sequence[Sized]) -> list[data.Const]:
     return [instruction(Op.JUMP, destination=start) for start in starts]
 
 
-def scatter(memory_map: MemoryMap, inputs: int) -> Code:
-    """Lays a sample out for a body: clears its place, then writes the inputs that are not zero."""
-    sample = {"source": memory_map.sample, "rows": inputs, "columns": 1}
-    for walk in Walk.EVERY, Walk.LISTED:
-        yield instruction(Op.SCATTER, matrix=sample | {"walk": walk})
-
-
-def tempered_softmax(rule: Rule) -> dict[str, int]:
-    """The operands of the softmax that soft targets are compared with, and so must be made with."""
-    operands = _tempered_softmax(rule).operands.softmax
-    return {"gain": operands.gain, "log_total": operands.log_total}
-
-
-def _tempered_softmax(rule: Rule) -> data.Const:
-    if rule.soft_weight > MOST_SOFT_WEIGHT:
-        raise UnfadingError(
-            f"distillation times temperature (the rule's soft_weight) is {rule.soft_weight:g}, and "
-            f"the deltas have room for {MOST_SOFT_WEIGHT}. Lower either."
-        )
-    total = rule.soft_weight * 2**formats.DELTA_POINT
-    softmax = _softmax(rule.soft_temperature, 1 if 0 <= total < 1 else total) | {"tempered": True}
-    origin = "soft_temperature and soft_weight"
-    return instruction(Op.SOFTMAX, origin=origin, distilling=True, softmax=softmax)
-
-
-def _softmax(temperature: float, total: float) -> dict[str, Any]:
-    gain = math.log2(math.e) / temperature if temperature else math.inf
-    return {"gain": fixed(gain, formats.GAIN_POINT), "log_total": logarithm(total)}
-
-
 class _Compiler:
     """``head`` pairs the dense layers with their sites."""
 
@@ -126,7 +88,6 @@ class _Compiler:
         self.map, self.rule, self.network = memory_map, rule, memory_map.network
         self.head = list(zip(self.network.head, memory_map.sites, strict=True))
         self.overlaps = Op.BOTH in memory_map.config.ops
-        self.addresses = memory_map.kernel_addresses
 
         if len(rule.rates) < (layers := len(self.network.layers)):
             raise UnfadingError(f"The rule has {len(rule.rates)} rates for {layers} layers.")
@@ -141,7 +102,7 @@ class _Compiler:
                 raise UnfadingError(f"The rule uses {what}: set that in the method's `needs`.")
 
     def predict(self) -> Owned:
-        yield from self._through_body(self.map.body and self.map.body.predict)
+        yield from self._through_body(self.map.body.predict if self.map.body else None)
         for dense, site in self.head:
             yield from self._of(site, dense.forward(site))
         yield None, instruction(Op.STOP, stop={"trained": False})
@@ -150,7 +111,7 @@ class _Compiler:
         rule, miss = self.rule, [Verdict.MISS]
         yield from self._through_body(plan)
         yield from self._through_head()
-        yield from ((None, each) for each in self._check())
+        yield from ((None, each) for each in check(rule))
 
         if rule.speculation and not self.overlaps:
             yield from self._deferred_speculation()
@@ -171,50 +132,20 @@ class _Compiler:
 
     def _through_body(self, plan: Plan | None) -> Owned:
         if plan:
-            yield from ((None, each) for each in scatter(self.map, plan.schedule.inputs))
-            yield from self._passes(plan, plan.schedule.forward, ALWAYS)
+            yield from BodyCode(self.map, plan.schedule, plan.arena.addresses).forward()
 
     def _back_through_body(self, plan: Plan) -> Owned:
         (dense, site), graph = self.head[0], self.network.graph
-        walk = Walk.LISTED if graph.never_negative[graph.last] else Walk.EVERY
+        # The inputs that are not listed keep old deltas, so the body must mask just those.
+        rounded = graph.points(graph.last)[0] > formats.ACTIVATION_POINT
+        walk = Walk.LISTED if graph.never_negative[graph.last] and not rounded else Walk.EVERY
         for when, mask in self._masks(dense, site):
             yield from self._of(site, dense.backward(site, when, mask=mask, walk=walk))
-        yield from self._passes(plan, plan.schedule.backward, UPDATING)
-
-    def _passes(self, plan: Plan, passes: list[tuple[int, Pass]], when: When) -> Owned:
-        addresses = self.addresses | plan.arena.addresses
-        for node, each in passes:
-            if rated := self._with_rate(each):
-                owner = node if node >= 0 else None
-                yield from ((owner, code) for code in rated.code(addresses, when))
-
-    def _with_rate(self, made: Pass) -> Pass | None:
-        """A rate of zero leaves its pass out."""
-        if made.learner is None:
-            return made
-        layer, rule = self.network.kernels[made.learner], self.rule
-        if made.operands["finish"] == Finish.UPDATE:
-            rate = rule.rates[made.learner]
-            gain = step_gain(rate, layer.weight_point, layer.gradient_point)
-        else:
-            rate = rule.integral_rate
-            gain = integral_gain(rate, layer.gradient_point)
-        return made.having(rate=gain) if rate else None
+        yield from BodyCode(self.map, plan.schedule, plan.arena.addresses).backward(self.rule)
 
     def _pulls(self) -> Owned:
         memory, frozen = self.map, self.network.frozen
-        for node, index in self.network.graph.kernels.items():
-            words, lanes = memory.weights[index].flat(memory.config).shape
-            matrix = {
-                "base": memory.weights[index].address,
-                "pairs": memory.penalties[index].address,
-                "rows": words - 1,
-                "columns": lanes,
-                "layer": index % 8,
-                "walk": Walk.FLAT,
-            }
-            if index >= frozen:
-                yield node, instruction(Op.PULL, periodic=True, matrix=matrix)
+        yield from pulls(memory)
         for dense, site in self.head:
             pairs = memory.penalties[site.index].address
             pull = dense.sweep(Op.PULL, site, periodic=True, walk=Walk.EVERY, pairs=pairs)
@@ -250,22 +181,6 @@ class _Compiler:
     def _of(self, site: Site, code: Code) -> Owned:
         owner = len(self.network.body) + site.index - len(self.network.kernels)
         return ((owner, each) for each in code)
-
-    def _check(self) -> Code:
-        rule = self.rule
-        softmax = _softmax(rule.temperature, 2**formats.PROBABILITY_POINT)
-        yield instruction(Op.SOFTMAX, origin="temperature", softmax=softmax)
-        if rule.soft_weight:
-            yield _tempered_softmax(rule)
-        yield instruction(
-            Op.CHECK,
-            check={
-                "speculation": rule.speculation,
-                "threshold": fixed(rule.threshold, formats.PROBABILITY_POINT),
-                "alpha": fixed(rule.alpha, formats.ALPHA_POINT),
-                "skip": fixed(rule.skip, formats.SKIP_POINT),
-            },
-        )
 
     def _masks(self, dense: Dense, site: Site) -> list[tuple[When, Mask]]:
         """The mask on a dense layer's deltas after the check, for each verdict that updates."""

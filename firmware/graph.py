@@ -1,6 +1,7 @@
 """How the layers of a body are joined."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from math import prod
 
 from unfading.rtl import formats
@@ -8,6 +9,7 @@ from unfading.rtl.errors import UnfadingError
 
 from .layers.convolution import Convolution
 from .layers.layer import Layer
+from .layers.pooling import Pooling
 from .passes import Image
 
 #: The node before the first layer.
@@ -37,9 +39,9 @@ class Graph:
             self._check(node, layer)
             below = [self.learns[each] for each in self.inputs(node)]
             self.learns[node] = node in self.learners or any(below)
-            self.never_negative[node] = layer.never_negative(
-                self.never_negative[node + layer.source]
-            )
+            source = node + layer.source
+            exact = layer.point >= self.points(source)[0]  # Rounding would make more zeros.
+            self.never_negative[node] = layer.never_negative(self.never_negative[source] and exact)
         if unused := [node for node in range(self.last) if not self.users(node)]:
             raise UnfadingError(f"Nothing uses the layer {layers[unused[0]]}, number {unused[0]}.")
 
@@ -62,7 +64,19 @@ class Graph:
             return formats.ACTIVATION_POINT, formats.DELTA_POINT
         return self.layers[node].point, self.layers[node].delta_point
 
-    @property
+    @cached_property
+    def pooled(self) -> list[int]:
+        """For each convolution, the last of the pooling nodes that alone follow it, or itself."""
+        found = []
+        for node in self.kernels:
+            while len(users := self.users(node)) == 1:
+                if not isinstance(layer := self.layers[users[0]], Pooling) or layer.added:
+                    break
+                node = users[0]
+            found.append(node)
+        return found
+
+    @cached_property
     def cut(self) -> int | None:
         """The last node that never changes, that no connection bypasses, and whose output is no
         larger than the sample. A step may start from that output."""

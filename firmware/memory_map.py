@@ -14,7 +14,7 @@ from .layers.dense import Site
 from .network import MAX_HIDDEN_LAYERS, Needs, Network
 from .passes import Map
 from .regions import Region
-from .schedule import Seams
+from .seams import Seams
 
 
 class MemoryMap:

@@ -64,6 +64,8 @@ class Pass:
     operands: Fields = field(default_factory=dict)
     #: For an update or a path integral: the layer whose rate it needs, among those with weights.
     learner: int | None = None
+    #: Whether it stores rows of a kernel's gradient.
+    gradient: bool = False
 
     @classmethod
     def sliding(cls, product: Product, source: Map, down: Axis, across: Axis, **more: Any) -> Pass:

@@ -92,6 +92,11 @@ class Model(Device):
         """The deltas by neuron number, to read or set between jobs. No core shows them either."""
         return self._state.deltas
 
+    def sums(self, rows: int, columns: int) -> NDArray[np.int64]:
+        """Nor these: the latest pass's sums for its ``rows`` pixels, before they were rounded."""
+        assert self._passes, "The program has no passes."
+        return self._passes.workspace.latest(rows, columns)
+
     def __getstate__(self) -> tuple[CoreConfig, list[np.ndarray]]:
         """Each memory up to its last entry that is not zero: most of them are never used."""
         memories = (self._weights, *self._memories.values())

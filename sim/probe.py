@@ -1,90 +1,62 @@
 """Looks inside a network, by running its layers' own instructions on the model."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import count
 from math import frexp
 
 import numpy as np
-from amaranth.lib import data
 from numpy.typing import NDArray
 
-from unfading.firmware.compiler import entries_of, jumps_to, scatter
-from unfading.firmware.instructions import ALWAYS, instruction
-from unfading.firmware.memory_map import MemoryMap
-from unfading.firmware.network import Needs, Network
-from unfading.firmware.packing import pack
-from unfading.firmware.passes import Map, Pass
-from unfading.firmware.regions import Region
-from unfading.rtl import formats, isa
+from unfading.firmware.network import Network
+from unfading.rtl import formats
 from unfading.rtl.errors import UnfadingError
-from unfading.rtl.passes import Finish, Side
+from unfading.rtl.isa import Counter
 
 from .model import Model
+from .probe_program import Job, Program, memory_of, program_for
 
 type Floats = NDArray[np.float64]
+type Codes = NDArray[np.int16]
 
 #: The largest delta of a layer is scaled to this many bits, unless what follows then saturates.
 _DELTA_BITS = 14
+_NO_SAMPLE = np.zeros((1, 1), np.int16)
 
 
 class Probe:
     """A model that holds a copy of a network's weights, given as codes, and never changes them."""
 
     def __init__(self, network: Network, codes: Sequence[NDArray[np.integer]]) -> None:
-        self._network, self._model = replace(network, frozen=0), Model()
-        # A kernel's gradient is left where its path integrals would be.
-        self._memory = memory = MemoryMap(
-            self._network, Needs(integrals=bool(network.body)), self._model.config
-        )
-        self._head = head = list(zip(network.head, memory.sites, strict=True))
-        self._jobs: list[list[data.Const]] = []
-        self._maps: dict[Map, Region] = {}
-        forward, backward = self._plan_body()
-        self._forward = self._add(chain(forward, *(layer.forward(site) for layer, site in head)))
-        self._backward = [
-            self._add(layer.backward(site, ALWAYS, walk=isa.Walk.EVERY)) for layer, site in head
-        ]
-        self._through_body = self._add(backward)
-        self._load()
+        self._network, self._memory, self._model = network, memory_of(network), Model()
+        self._loaded: Program | None = None
         # Every mask is open, because the deltas are masked here, before they are scaled.
-        self._model.write(memory.biased_relu, (1 << formats.BIASED_RELU_POINT) - 1)
-        for region, matrix in zip(memory.weights, codes, strict=True):
+        self._model.write(self._memory.biased_relu, (1 << formats.BIASED_RELU_POINT) - 1)
+        for region, matrix in zip(self._memory.weights, codes, strict=True):
             self._model.write(region, matrix)
 
-    def activations(
-        self, inputs: NDArray[np.integer], layers: slice = slice(None)
-    ) -> list[NDArray[np.int16]]:
+    def activations(self, inputs: NDArray[np.integer], layers: slice = slice(None)) -> list[Codes]:
         """The codes ``[sample, neuron]`` that these layers put out for the codes ``inputs``.
 
-        The body's last layer with weights stands for all that follow it, such as pooling.
+        A convolution's are those after any pooling that alone follows it, and the last one's are
+        the head's inputs.
         """
-        network = self._network
-        if inputs.shape[1:] != (network.inputs,):
-            raise UnfadingError(
-                f"Give a row of {network.inputs} inputs a sample, not shape {inputs.shape}."
-            )
+        network, nodes = self._network, self._network.graph.pooled[:-1]
         chosen = range(len(network.layers))[layers]
-        # The head's inputs, and what each of its layers puts out, have neuron numbers.
-        levels = range(len(network.kernels) - 1, len(network.layers))
-        spans = {
-            index: range(first, first + width)
-            for index, first, width in zip(
-                levels, self._memory.neurons, network.widths, strict=True
-            )
-            if index in chosen
-        }
-        found = self._watch(inputs, spans) if spans else {}
-        inner, nodes = [each for each in chosen if each not in spans], [*network.graph.kernels]
-        found |= zip(inner, self.outputs(inputs, [nodes[each] for each in inner]), strict=True)
-        return [found[index] for index in chosen]
+        inner = [index for index in chosen if index < len(nodes)]
+        upper = [index for index in chosen if index not in inner]
+        found = self.outputs(inputs, [nodes[index] for index in inner])
+        levels = [index + 1 - len(network.kernels) for index in upper]
+        found += self._levels(self._load(backward=False), inputs, levels)
+        return [found[(inner + upper).index(index)] for index in chosen]
 
-    def outputs(self, inputs: NDArray[np.integer], nodes: list[int]) -> list[NDArray[np.int16]]:
+    def outputs(self, inputs: NDArray[np.integer], nodes: list[int]) -> list[Codes]:
         """Likewise for these nodes of the body, each in its own binary point."""
-        regions = [self._maps[self._outputs[node]] for node in nodes]
+        self._check(inputs)
+        program = self._load(backward=False)
+        regions = [program.outputs[node] for node in nodes]
         found = [np.empty((len(inputs), region.size), np.int16) for region in regions]
         for n, sample in enumerate(inputs if nodes else ()):
-            self._model.run(self._forward, sample[None])
+            self._model.run(program.forward, sample[None])
             for codes, region in zip(found, regions, strict=True):
                 codes[n] = self._model.read(region).ravel()
         return found
@@ -94,101 +66,80 @@ class Probe:
 
         Nothing is summed in floating point, so every machine finds the same bits.
         """
-        network = self._network
+        network, program = self._network, self._load(backward=True)
         if error.shape != (network.outputs,) or not np.isfinite(error).all():
             raise UnfadingError(f"Give a row of {network.outputs} finite errors a sample.")
-        upper = slice(max(len(network.kernels) - 1, 0), None)
-        levels = [sample, *(each[0] for each in self.activations(sample[None], upper))]
+        self._check(sample[None])
+        levels = self._levels(program, sample[None], range(len(network.widths)))
         gradients: list[Floats] = []
         deltas = error
-        for (_, site), job in reversed(list(zip(self._head, self._backward, strict=True))):
-            below = levels[site.index - len(network.layers) - 1]
+        for depth, site in reversed(list(enumerate(self._memory.sites))):
+            below = levels[depth][0] if depth or network.body else sample
             inputs = np.append(below / (1 << formats.ACTIVATION_POINT), 1)
-            gradients.append(np.outer(inputs, deltas))
+            gradients.insert(0, np.outer(inputs, deltas))
             if site.index:
-                exponent = self._run(job, deltas, site.target)
+                job = program.through_head[depth]
+                exponent = next(at for at in self._scaling(deltas, site.target) if self._fits(job))
                 found = self._model.deltas[site.source :][: len(below)]
                 deltas = np.ldexp(found.astype(np.float64), -exponent)
-                if site is not self._head[0][1]:
+                if depth:
                     deltas[below == 0] = 0
-        if network.kernels:
-            exponent = self._run(self._through_body, deltas, self._memory.neurons[0], sample)
-            for layer, region in reversed(
-                list(zip(network.kernels, self._memory.integrals, strict=False))
-            ):
-                bits = formats.DELTA_POINT - layer.gradient_point - exponent
-                gradients.append(np.ldexp(self._model.read(region)[0].astype(np.float64), bits))
-        return gradients[::-1]
+        return (self._through_body(program, deltas) if network.kernels else []) + gradients
 
-    def _plan_body(self) -> tuple[list[data.Const], list[data.Const]]:
-        """Its forward instructions, and those that then store each kernel's gradient.
+    def _through_body(self, program: Program, deltas: Floats) -> list[Floats]:
+        """The gradients are the passes' own sums, before those are rounded to a word."""
+        kernels, exponents = self._network.kernels, self._scaling(deltas, self._memory.neurons[0])
+        while True:
+            gradients, exponent = [np.empty(layer.shape) for layer in kernels], next(exponents)
+            for job, number, made in program.through_body:
+                if not self._fits(job):
+                    break
+                layer, fields = kernels[number], made.operands
+                sums = self._model.sums(fields["right"] + 1, layer.filters)
+                point = fields["shift"] + layer.gradient_point + exponent - formats.DELTA_POINT
+                gradients[number][fields["target"].offset :][: len(sums)] = np.ldexp(sums, -point)
+            else:
+                return gradients
 
-        No map shares its room with another, so all can be read afterwards.
+    def _scaling(self, deltas: Floats, first: int) -> Iterator[int]:
+        """Sets the deltas from the neuron ``first`` on, times two to ever lower powers.
+
+        A backward pass is linear, so that power can fill the model's words, and be undone.
         """
-        memory, config = self._memory, self._model.config
-        if not (body := memory.body):
-            return [], []
-        schedule, addresses, free = body.train.schedule, memory.kernel_addresses, memory.words
-        for each in body.train.arena.addresses:
-            shape = each.plane, each.shape[2]
-            self._maps[each] = Region("map", isa.Memory.WEIGHTS, free, shape, planar=True)
-            addresses[each] = free * config.vectors_a_word
-            free += self._maps[each].words(config)
-        self._outputs = schedule.values
+        for exponent in count(_DELTA_BITS - frexp(abs(deltas).max())[1], -1):
+            self._model.deltas[first:][: len(deltas)] = np.rint(np.ldexp(deltas, exponent))
+            yield exponent
 
-        def storing(made: Pass) -> Pass:
-            if made.learner is None:
-                return made
-            target = body.kernels[made.learner].low + made.operands["target"].offset
-            return made.having(finish=Finish.STORE, beside=Side.NONE, adds=False, target=target)
+    def _fits(self, job: Job) -> bool:
+        """Runs it, and says whether all its deltas fitted their words."""
+        return not self._model.run(job, _NO_SAMPLE)[1][Counter.SATURATED_DELTAS]
 
-        def code(passes: Iterable[Pass]) -> list[data.Const]:
-            return [word for each in passes for word in each.code(addresses, ALWAYS)]
-
-        forward = code(each for _, each in schedule.forward)
-        stepping = (each for _, each in schedule.backward)
-        backward = code(
-            storing(e) for e in stepping if e.operands.get("finish") != Finish.INTEGRATE
-        )
-        # Deltas take the place of activations, so each try makes those anew.
-        load = list(scatter(memory, schedule.inputs))
-        return load + forward, load + forward[:-2] + backward
-
-    def _watch(self, inputs: NDArray[np.integer], spans: dict[int, range]) -> dict[int, NDArray]:
-        neurons = range(
-            min(at.start for at in spans.values()), max(at.stop for at in spans.values())
-        )
+    def _levels(
+        self, program: Program, inputs: NDArray[np.integer], levels: Sequence[int]
+    ) -> list[Codes]:
+        """Level 0 is what the body gives the head, and each next one a dense layer's outputs."""
+        if not levels:
+            return []
+        spans = [(self._memory.neurons[at], self._network.widths[at]) for at in levels]
+        neurons = range(min(spans)[0], sum(max(spans)))
         watched = [
-            self._model.watch(self._forward.repeat(len(rows)), rows, neurons)[-1]
+            self._model.watch(program.forward.repeat(len(rows)), rows, neurons)[-1]
             for rows in np.array_split(inputs, len(inputs) // Model.batch + 1)
         ]
-        return {
-            index: np.concatenate(
-                [part[:, at.start - neurons.start :][:, : len(at)] for part in watched]
+        return [
+            np.concatenate([part[:, first - neurons.start :][:, :width] for part in watched])
+            for first, width in spans
+        ]
+
+    def _load(self, *, backward: bool) -> Program:
+        program = program_for(self._memory, backward=backward)
+        if program is not self._loaded:
+            self._model.write(program.region, program.entries)
+            self._loaded = program
+        return program
+
+    def _check(self, inputs: NDArray[np.integer]) -> None:
+        if inputs.shape[1:] != (wanted := self._network.inputs,):
+            raise UnfadingError(
+                f"Give a row of {wanted} inputs a sample, not shape {inputs.shape}."
             )
-            for index, at in spans.items()
-        }
-
-    def _run(self, job: NDArray, deltas: Floats, given: int, sample: NDArray | None = None) -> int:
-        """Runs a job with ``deltas`` from the neuron ``given`` on, times two to the power returned.
-
-        It is linear, so that power can fill the model's words, and be undone.
-        """
-        model, exponent = self._model, _DELTA_BITS - frexp(abs(deltas).max())[1]
-        inputs = np.zeros((1, 1), np.int16) if sample is None else sample[None]
-        model.deltas[given:][: len(deltas)] = 0
-        anyway = 0 if sample is None else model.run(job, inputs)[1].total()
-        while True:
-            model.deltas[given:][: len(deltas)] = np.rint(np.ldexp(deltas, exponent))
-            if model.run(job, inputs)[1].total() == anyway:
-                return exponent
-            exponent -= 1
-
-    def _add(self, code: Iterable[data.Const]) -> NDArray[np.int64]:
-        """Adds instructions to the program. Returns the job that runs them."""
-        self._jobs.append([*code, instruction(isa.Op.STOP, stop={})])
-        return pack(isa.Job, entry=[len(self._jobs) - 1], last=self._network.outputs - 1)
-
-    def _load(self) -> None:
-        program = [*jumps_to(self._jobs), *chain(*self._jobs)]
-        self._model.write(self._memory.program(len(program)), entries_of(program))

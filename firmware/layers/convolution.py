@@ -133,6 +133,24 @@ class Convolution(Layer):
         return 1 if self.depthwise else self.image[2]
 
 
+@dataclass(frozen=True)
+class Kernel:
+    """The maps that a convolution keeps from step to step."""
+
+    weights: Map
+    #: One for each filter.
+    gates: Map
+    #: The low and the high halves of the path integrals.
+    low: Map
+    high: Map
+
+    @classmethod
+    def of(cls, layer: Convolution) -> Kernel:
+        """New ones."""
+        rows, filters = layer.shape
+        return cls(*(Map((1, length, filters)) for length in (rows, 1, rows, rows)))
+
+
 def convolutions(
     image: Image, filters: Sequence[int], kernel: int = 5, weight_point: int = 13
 ) -> tuple[Layer, ...]:

@@ -33,7 +33,7 @@ class FrozenNetwork:
     @property
     def points(self) -> list[int]:
         """The fraction bits of each layer's ``activations``."""
-        inner = [layer.point for layer in self.network.kernels[:-1]]
+        inner = [self.network.body[node].point for node in self.network.graph.pooled[:-1]]
         return inner + [ACTIVATION_POINT] * (len(self.codes) - len(inner))
 
     def activations(self, inputs: Inputs, layers: slice = slice(None)) -> list[NDArray[np.int16]]:

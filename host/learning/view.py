@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from unfading.firmware.compiler import tempered_softmax
 from unfading.firmware.device import Device
 from unfading.firmware.memory_map import MemoryMap
 from unfading.firmware.network import Network, Rule
+from unfading.firmware.output_code import tempered_softmax
 from unfading.rtl import isa
 from unfading.rtl.errors import UnfadingError
 from unfading.sim.output_ops import softmax_rows

@@ -25,6 +25,11 @@ class Workspace(NamedTuple):
     #: For each block of columns, those of each row.
     sums: Integers
 
+    def latest(self, rows: int, columns: int) -> Integers:
+        """The sums of the pass that ran last, which had so many, as a matrix."""
+        blocks = self.sums[: rows * _padded(columns)].reshape(-1, rows, WIDTH)
+        return blocks.swapaxes(0, 1).reshape(rows, -1)[:, :columns]
+
 
 def workspace_for(g: Record) -> Workspace:
     """Large enough for each of an array of geometries."""
@@ -52,5 +57,5 @@ def workspace_for(g: Record) -> Workspace:
     )
 
 
-def _padded(channels: Integers) -> Integers:
+def _padded(channels: Any) -> Any:
     return -(-channels // WIDTH) * WIDTH

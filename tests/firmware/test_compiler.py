@@ -23,8 +23,9 @@ def test_lenet5_has_its_published_shape():
 @pytest.mark.parametrize("network", [Network(784, (400, 400), 10), LENET], ids=str)
 def test_no_two_matrices_overlap(network):
     memory = MemoryMap(network, EVERYTHING, ROOMY)
-    regions = [*memory.weights, *memory.integrals, *memory.penalties, memory.scratch[0]]
-    spans = [range(r.address, r.address + r.words(ROOMY)) for r in regions]
+    regions = [*memory.weights, *memory.integrals, *memory.penalties, *memory.filter_gates]
+    spans = [range(memory.body.words if memory.body else 0)]
+    spans += [range(r.address, r.address + r.words(ROOMY)) for r in regions]
     assert all(a.stop <= b.start or b.stop <= a.start for a, b in combinations(spans, 2))
     assert max(span.stop for span in spans) == memory.words
 
@@ -57,9 +58,9 @@ def test_a_network_that_does_not_fit_is_told_why(network, needs, config, message
         MemoryMap(network, needs, config)
 
 
-def test_an_image_that_does_not_halve_is_told_which_do():
-    with pytest.raises(UnfadingError, match="16, 20, 24"):
-        convolutions((30, 30, 1), (6, 16))
+def test_an_image_too_small_for_lenet5_is_told_which_are_not():
+    with pytest.raises(UnfadingError, match="at least 16"):
+        convolutions((15, 30, 1), (6, 16))
 
 
 def test_a_body_has_no_dense_layers():
@@ -70,7 +71,7 @@ def test_a_body_has_no_dense_layers():
 def test_a_body_must_take_what_it_is_given():
     with pytest.raises(UnfadingError, match="conv6 takes 32 x 32 x 3 inputs, not 784"):
         replace(LENET, inputs=784)
-    with pytest.raises(UnfadingError, match="conv6 takes 32 x 32 x 3 inputs, not 1,176"):
+    with pytest.raises(UnfadingError, match="conv6 takes 32 x 32 x 3 inputs, not 28 x 28 x 6"):
         replace(LENET, body=LENET.body[:1] * 2)
 
 

@@ -5,9 +5,10 @@ from math import inf, nan
 import numpy as np
 import pytest
 
-from unfading.firmware.compiler import compile_firmware, tempered_softmax
+from unfading.firmware.compiler import compile_firmware
 from unfading.firmware.memory_map import MemoryMap, Region
 from unfading.firmware.network import Needs, Network, Rule
+from unfading.firmware.output_code import tempered_softmax
 from unfading.firmware.packing import pack, unpack
 from unfading.host import open_device
 from unfading.rtl import isa

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from floating_point import activations, finite_differences
+from floating_point import Trace, finite_differences
 from scipy.special import log_softmax, softmax
 
 from unfading.firmware.compiler import compile_firmware
@@ -50,13 +50,13 @@ class Trial:
         self.firmware = compile_firmware(memory, Rule((RATE,) * len(self.weights), **rule))
         self.model.write(memory.program(len(self.firmware.instructions)), self.firmware.entries)
         self.model.write(memory.labels, self.firmware.labels)
-        for region in memory.gates:
+        for region in *memory.gates, *memory.filter_gates:
             self.model.write(region, 1 << formats.GATE_POINT)
         for region, matrix in zip(memory.weights, self.weights, strict=True):
             self.model.write(region, matrix * SCALE)
 
     def logits(self):
-        return activations(self.network, self.weights, self.x)[-1]
+        return Trace(self.network, self.weights, self.x).logits
 
     def step(self, label, first=0, targets=()):
         """The gradients that the model's step amounts to."""
@@ -111,7 +111,7 @@ def test_the_path_integral_squares_a_gradient_after_summing_it(network):
     trial = Trial(network, seed=1, integral_rate=1)
     gradients = finite_differences(lambda: -log_softmax(trial.logits())[3], trial.weights)
     error = 1 - softmax(trial.logits())[3]
-    for gradient in gradients[len(network.body) :]:
+    for gradient in gradients[len(network.kernels) :]:
         # A delta, which is its bias's gradient, counts as at most the size of the output error.
         gradient /= np.maximum(abs(gradient[-1]) / error, 1)
     trial.step(3)

@@ -115,7 +115,9 @@ class Trial:
         self.codes, self.gates = [], []
         for layer, region, scale in zip(network.layers, memory.weights, self.scales, strict=True):
             spread = (0.3 if getattr(layer, "added", 0) else 1) / layer.shape[0] ** 0.5
-            self.codes.append(np.rint(random.normal(0, spread, layer.shape).clip(-1.9, 1.9) * scale))
+            self.codes.append(
+                np.rint(random.normal(0, spread, layer.shape).clip(-1.9, 1.9) * scale)
+            )
             self.model.write(region, self.codes[-1])
         self.weights = [codes / scale for codes, scale in zip(self.codes, self.scales, strict=True)]
         for region in memory.gates:

@@ -1,8 +1,8 @@
 """Activations and gradients from inside the model, against floating point."""
 
-import floating_point
 import numpy as np
 import pytest
+from floating_point import Trace, finite_differences
 
 from unfading.firmware.layers.convolution import convolutions
 from unfading.firmware.network import Network
@@ -29,8 +29,8 @@ def case(network, samples=3):
 
 def assert_gradients(network, weights, sample, found, loss):
     """To within the rounding of the activations."""
-    expected = floating_point.finite_differences(
-        lambda: loss(floating_point.activations(network, weights, sample / 256)[-1]), weights
+    expected = finite_differences(
+        lambda: loss(Trace(network, weights, sample / 256).logits), weights
     )
     for ours, theirs in zip(found, expected, strict=True):
         assert theirs.any()
@@ -42,9 +42,9 @@ def test_every_layer_puts_out_what_floating_point_does_if_it_rounds_alike(networ
     weights, probe, inputs = case(network)
     found = probe.activations(inputs)
     for n, sample in enumerate(inputs):
-        expected = floating_point.activations(
-            network, weights, sample / 256, lambda values: np.floor(values * 256 + 0.5) / 256
-        )
+        trace = Trace(network, weights, sample / 256, rounds=True)
+        # A convolution's outputs are those after its pooling.
+        expected = [trace.nodes[1].ravel(), *trace.levels] if network.body else trace.levels[1:]
         for ours, theirs in zip(found, expected, strict=True):
             np.testing.assert_array_equal(ours[n] / 256, theirs)
 
