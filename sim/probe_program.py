@@ -58,11 +58,8 @@ class Program:
 
     def _add_body(self, body: Body, backward: bool) -> list[data.Const]:
         """Returns its forward instructions."""
-        memory, schedule = (
-            self._memory,
-            body.without_updates() if backward else body.predict.schedule,
-        )
-        lasting, free = memory.kernel_addresses, memory.words
+        schedule = body.without_updates() if backward else body.predict.schedule
+        memory, lasting, free = self._memory, self._memory.kernel_addresses, self._memory.words
         regions: dict[Map, Region] = {}
         for each in chain.from_iterable(made.maps for made in schedule):
             if each not in lasting and each not in regions:

@@ -99,7 +99,7 @@ class Trace:
 
 
 def _folded(layer, windows):
-    """Adds up, for each pixel of the layer's input, the entries of the windows that stand for it."""
+    """Adds up, for each pixel of the layer's input, the windows' entries that stand for it."""
     (height, width, channels), (top, left, bottom, right) = layer.image, layer.padding
     image = np.zeros((top + height + bottom, left + width + right, channels))
     for y, x in np.ndindex(windows.shape[:2]):

@@ -8,7 +8,7 @@ from unfading.rtl import formats
 from unfading.rtl.errors import UnfadingError
 from unfading.rtl.passes import MOST_TERMS, Product, Side
 
-from ..passes import Axis, Image, Map, Pass
+from ..passes import Axis, Fields, Image, Map, Pass
 from .layer import Context, Layer, Phase
 from .pooling import MaxPooling
 
@@ -108,7 +108,7 @@ class Convolution(Layer):
     def gradient(self, inputs: Map, deltas: Map, context: Context) -> Iterator[tuple[int, Pass]]:
         """The passes that give its gradient, each with the first row that it gives."""
         rows, shift = self.shape[0] - 1, self.delta_point - self.gradient_point
-        over_deltas = {"columns": self.filters, "column_step": deltas.plane}
+        over_deltas: Fields = {"columns": self.filters, "column_step": deltas.plane}
         kernel = Pass.sliding(
             Product.CORRELATE, inputs, *self.axes, depthwise=self.depthwise, **over_deltas
         )

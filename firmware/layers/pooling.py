@@ -43,11 +43,10 @@ class MaxPooling(Pooling):
         super().__post_init__()
         if self.added:
             raise UnfadingError("Max pooling adds nothing. Put an Addition after it.")
-        # A window of padding alone would have no largest value.
-        for taps, paddings in zip(
-            self.kernel, (self.padding[::2], self.padding[1::2]), strict=True
-        ):
-            self._require("a padding", paddings, 0, taps - 1)
+        for size, axis in zip(self.image, self.axes, strict=False):
+            last = axis.start + (axis.positions - 1) * axis.stride
+            if axis.start + axis.taps <= 0 or last >= size:
+                raise UnfadingError(f"The layer {self} has a window on nothing but padding.")
 
     def __str__(self) -> str:
         return "max"

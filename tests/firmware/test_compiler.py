@@ -4,7 +4,8 @@ from itertools import combinations
 import pytest
 
 from unfading.firmware.compiler import compile_firmware
-from unfading.firmware.layers.convolution import convolutions
+from unfading.firmware.layers.convolution import Convolution, convolutions
+from unfading.firmware.layers.pooling import AveragePooling, MaxPooling
 from unfading.firmware.memory_map import MemoryMap
 from unfading.firmware.network import Needs, Network, Rule
 from unfading.rtl.config import CoreConfig, Unit
@@ -73,6 +74,25 @@ def test_a_body_must_take_what_it_is_given():
         replace(LENET, inputs=784)
     with pytest.raises(UnfadingError, match="conv6 takes 32 x 32 x 3 inputs, not 28 x 28 x 6"):
         replace(LENET, body=LENET.body[:1] * 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "message"),
+    [
+        (Convolution, {"filters": 3, "weight_point": 2, "point": 15}, "conv3, number 1, has bin"),
+        (Convolution, {"filters": 3, "gradient_point": 25}, "conv3, number 1, has binary"),
+        (AveragePooling, {"delta_point": 30}, "mean, number 1, has binary points too far apart"),
+        (MaxPooling, {"kernel": (18, 1)}, "max, number 1, is more than the core can run.*`top`"),
+        (MaxPooling, {"padding": (0, 0, 0, 1)}, "max has a window on nothing but padding"),
+    ],
+)
+def test_a_layer_that_the_instructions_cannot_express_is_named(kind, fields, message):
+    def compile_it():
+        body = Convolution(image=(20, 2, 1), filters=2), kind(image=(20, 2, 2), **fields)
+        compile_firmware(MemoryMap(Network(40, (), 2, body=body), Needs(), ROOMY), Rule((0.1,) * 3))
+
+    with pytest.raises(UnfadingError, match=message):
+        compile_it()
 
 
 def test_a_rule_cannot_use_memory_that_was_not_asked_for():
