@@ -17,7 +17,14 @@ from ..learning.catalogue import Catalogue
 from ..learning.learner import Learner
 from ..learning.protection import protect, start_decay
 from ..learning.rescaling import convert_samples, make_room, move_point, rescale_inputs
-from ..learning.suiting import preferred, rehearses, remembers, suited_network, suited_training
+from ..learning.suiting import (
+    kind_of_network,
+    preferred,
+    rehearses,
+    remembers,
+    suited_network,
+    suited_training,
+)
 from ..methods.balance import is_minor
 from ..saved.description import Description
 from ..saved.learners import capture, restore, saved_points
@@ -88,8 +95,10 @@ class AdaptiveLearner:
         check_classes(data, labels)
         policy, chosen = _apart(chosen)
         given = {"method": DEFAULT_METHOD, **chosen}
+        methods = catalogue.create(catalogue.resolve(Settings, given))
+        given |= kind_of_network(data.x.shape[1:], {*given, *preferred(methods)})
         usual, y = catalogue.resolve(Settings, given), numbered(data.labels(), labels)
-        keep, methods = reading.glitches == "keep", catalogue.create(usual)
+        keep = reading.glitches == "keep"
         scaling, seen, sound = Scaling.fit(data, y, keep=keep, alike=usual.network != "mlp")
         suited = suited_network(scaling, usual, {*given, *preferred(methods)})
         settings = catalogue.resolve(Settings, suited | given)

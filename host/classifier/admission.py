@@ -77,7 +77,7 @@ def admit(
 
 def following(scaling: Scaling, seen: Summary, learner: Learner, *, keep_glitches: bool) -> Scaling:
     """The scaling that suits all that has been seen, as far as the learner can follow it."""
-    fixed = not can_rescale(learner, learner.methods, alike=len(scaling.offset) == 1)
+    fixed = not can_rescale(learner, learner.methods, scaling.channels or len(scaling.offset))
     if keep_moments(learner.methods) and not fixed:  # Keeping glitches compresses no feature.
         scaling, fixed = scaling.following(seen, keep=True), True
     return scaling.following(seen, keep=keep_glitches, fixed=fixed)

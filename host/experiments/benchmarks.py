@@ -11,6 +11,7 @@ from ..datasets import DATASETS, Dataset, load_dataset
 from ..datasets.readers import read_data
 from ..datasets.scaling import Scaling
 from ..learning.catalogue import Catalogue
+from ..learning.suiting import kind_of_network, preferred
 from ..saved.description import Description
 from ..saved.snapshots import fingerprint
 from ..scenarios import Curriculum, Kind, make_tasks
@@ -79,7 +80,9 @@ def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
     else:
         data = read_data(source, reading=experiment.suiting(experiment.network))
         (dataset, scaling), decided = load_own(data, experiment), data.decided
-        suited = suited_experiment(data, experiment, given, catalogue.create(experiment))
+        methods = catalogue.create(experiment)
+        given |= kind_of_network(scaling.shape, {*given, *preferred(methods)})
+        suited = suited_experiment(data, catalogue.resolve(Experiment, given), given, methods)
         settled = {"series": True} if scaling.of_series else {}
         experiment = catalogue.resolve(Experiment, suited | given | settled)
 

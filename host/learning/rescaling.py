@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from unfading.firmware.layers.convolution import Convolution
 from unfading.firmware.network import Network
 from unfading.rtl.formats import ACTIVATION_POINT, WORD_MAX, WORD_MIN
 
@@ -24,8 +25,8 @@ _MOST_OVERALL = 2
 _CROWDED, _ROOMY = 0.75 * WORD_MAX, 0.6 * WORD_MAX
 
 
-def can_rescale(learner: LearnerView, methods: Sequence[Method], alike: bool) -> bool:
-    """Whether the inputs' scale may change, for each input by itself or for all ``alike``."""
+def can_rescale(learner: LearnerView, methods: Sequence[Method], scales: int) -> bool:
+    """Whether the inputs' scale may change, where they take turns at so many different ones."""
     if _is_rigid(learner, methods):
         return False
     network = learner.network
@@ -39,7 +40,8 @@ def can_rescale(learner: LearnerView, methods: Sequence[Method], alike: bool) ->
         return False
     if not network.body:
         return True
-    return alike and 0 in network.graph.kernels and not network.kernels[0].depthwise
+    first = network.body[0]
+    return isinstance(first, Convolution) and not first.depthwise and first.image[2] % scales == 0
 
 
 def keep_moments(methods: Sequence[Method]) -> bool:

@@ -6,8 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from unfading.rtl.errors import UnfadingError
+
+from ..datasets.raw_data import is_series
 from ..datasets.scaling import Scaling
 from ..datasets.summary import Summary
+from ..networks.bodies import cnn1d
 from ..settings.training import Settings
 from .method import Method
 
@@ -32,14 +36,25 @@ _MOST_STEPS, _STEPS_A_CLASS, _LEAST_STEPS = 1_000_000, 3000, 20_000
 _MINOR_RATE = 1 / 3
 
 
+def kind_of_network(shape: tuple[int, ...], given: Collection[str]) -> dict[str, Any]:
+    """The ``network`` for samples of this shape, where it is not ``given`` and not the usual."""
+    if "network" in given or not is_series(shape):
+        return {}
+    try:
+        cnn1d(shape[0], shape[1], weight_point=13)
+    except UnfadingError:  # Too many steps or channels for a convolution.
+        return {}
+    return {"network": "cnn1d"}
+
+
 def suited_network(scaling: Scaling, usual: Settings, given: Collection[str]) -> dict[str, Any]:
     """What is chosen once, from the shape of a sample, where it is not ``given``."""
-    if not _is_small(scaling, usual):
-        return {}
-    exemplars = min(_EXEMPLAR_VALUES // prod(scaling.shape), _MOST_EXEMPLARS)
-    # Few inputs need large weights, so these get twice the usual range.
-    chosen = {"hidden": (100,), "weight_point": 12}
-    chosen |= {"exemplars": exemplars} if exemplars > 2000 else {}
+    chosen: dict[str, Any] = {} if scaling.of_pixels else {"contrast": 1}  # They are standardised.
+    if _is_small(scaling, usual):
+        exemplars = min(_EXEMPLAR_VALUES // prod(scaling.shape), _MOST_EXEMPLARS)
+        # Few inputs need large weights, so these get twice the usual range.
+        chosen |= {"hidden": (100,), "weight_point": 12}
+        chosen |= {"exemplars": exemplars} if exemplars > 2000 else {}
     return {name: chosen[name] for name in chosen if name not in given}
 
 

@@ -28,7 +28,7 @@ class StreamingDiscriminant(Method):
 
     name, order = "lda", 80
     holds = {"counts": Holds.OTHER, "means": Holds.MEANS, "scatter": Holds.SCATTER}
-    defaults = {"hidden": (), "epochs": 1}
+    defaults = {"network": "mlp", "hidden": (), "epochs": 1}
 
     @override
     def start(self, learner: LearnerView) -> None:
