@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from unfading.host import Learner, UnfadingError, load_dataset, load_learner, save_learner, train
+from unfading.host import Classifier, Learner, UnfadingError, load_dataset, load_learner, save_learner, train
 from unfading.host.learning.feeding import Feed
+from unfading.host.learning.rescaling import can_rescale, rescale_inputs
 
 DIGITS = load_dataset("digits")
 X, Y = DIGITS.train.x[:200], DIGITS.train.y[:200]
@@ -46,6 +47,30 @@ def test_cnn1d_takes_series_of_any_size(steps, channels):
     learner.learn(*bumps(steps, channels, 300))
     x, y = bumps(steps, channels, seed=1)
     assert (learner.predict(x) == y).mean() > 0.9
+
+
+def test_series_get_cnn1d_unless_they_are_too_long_or_their_folder_has_another(tmp_path):
+    x, y = bumps(12, 2, 30)
+    assert train("split", data=(x, y), tasks=1).config.network == "cnn1d"
+    assert Classifier().fit(x, y).learner.settings.network == "cnn1d"
+    long = Classifier(hidden=4, epochs=1).fit(*bumps(9000, 1, 6))
+    assert long.learner.settings.network == "mlp"
+    with Classifier(tmp_path, network="mlp") as classifier:
+        classifier.learn_task(x[y < 2], y[y < 2])
+    with Classifier(tmp_path) as classifier:
+        classifier.learn_task(x[y == 2], y[y == 2])
+        assert classifier.learner.settings.network == "mlp"
+
+
+def test_cnn1d_follows_a_channel_whose_scale_changes():
+    (x, y), (probes, _) = bumps(40, 2), bumps(40, 2, seed=1)
+    learner = Learner((40, 2), 3, network="cnn1d")
+    learner.learn(x, y)
+    before, gain = learner.predict(probes), np.tile([2, 1 / 4], 40)
+    assert can_rescale(learner, [], scales=2)
+    assert not can_rescale(learner, [], scales=80)
+    rescale_inputs(learner, [], gain, 0 * gain, gain > 0)
+    assert (learner.predict(probes * gain[:2]) == before).mean() > 0.97
 
 
 def test_cnn1d_refuses_images_and_their_settings():
