@@ -3,7 +3,15 @@
 import numpy as np
 import pytest
 
-from unfading.host import Classifier, Learner, UnfadingError, load_dataset, load_learner, save_learner, train
+from unfading.host import (
+    Classifier,
+    Learner,
+    UnfadingError,
+    load_dataset,
+    load_learner,
+    save_learner,
+    train,
+)
 from unfading.host.learning.feeding import Feed
 from unfading.host.learning.rescaling import can_rescale, rescale_inputs
 
