@@ -18,6 +18,8 @@ type When = Iterable[Verdict]
 
 ALWAYS = tuple(Verdict)
 UPDATING = (Verdict.MISS, Verdict.HIT)
+#: An instruction's, with the size that Amaranth would otherwise work out anew for each.
+_LAYOUT = data.FlexibleLayout(isa.Instruction.as_shape().size, dict(isa.Instruction.as_shape()))
 
 
 def instruction(
@@ -43,7 +45,7 @@ def instruction(
 
 @lru_cache(maxsize=4096)  # Each change of rate compiles anew.
 def _encode(fields: Items, what: str) -> data.Const:
-    return isa.Instruction.from_bits(pack_one(isa.Instruction, fields, what))
+    return _LAYOUT.from_bits(pack_one(isa.Instruction, fields, what))
 
 
 def fixed(value: float, point: int) -> float:

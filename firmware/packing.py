@@ -26,14 +26,14 @@ def pack(shape: ShapeLike, **fields: ArrayLike) -> NDArray[np.int64]:
 
 def pack_one(shape: ShapeLike, fields: Items, what: str) -> int:
     """The bits of one element of any width. An error calls it ``what``."""
-    layout, bits = data.Layout.cast(shape), 0
+    layout, bits = _fields(shape), 0
     for name, value in fields:
-        field = layout[name]
+        offset, mask, codes = layout[name]
         if isinstance(value, tuple):
-            value = pack_one(field.shape, value, what)
-        elif not isinstance(value, int) or int(value) not in codes_of(field.shape):
-            value = int(checked(value, codes_of(field.shape), f"The field `{name}` of {what}"))
-        bits |= (value & (1 << field.width) - 1) << field.offset
+            value = pack_one(data.Layout.cast(shape)[name].shape, value, what)
+        elif not isinstance(value, int) or int(value) not in codes:
+            value = int(checked(value, codes, f"The field `{name}` of {what}"))
+        bits |= (value & mask) << offset
     return bits
 
 

@@ -1,6 +1,7 @@
 """Arrays in a device's memories."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -50,16 +51,19 @@ class Region:
     def flatten(self, entries: NDArray[np.integer], config: CoreConfig) -> NDArray[np.integer]:
         """The entries of ``flat``, from this region's."""
         words = np.zeros(self.flat(config).shape, entries.dtype)
-        words.ravel()[self._slots(config)] = entries
+        words.ravel()[_slots(self.shape, config)] = entries
         return words
 
     def unflatten(self, words: NDArray[np.integer], config: CoreConfig) -> NDArray[np.integer]:
         """This region's entries, from those of ``flat``."""
-        return words.ravel()[self._slots(config)]
+        return words.ravel()[_slots(self.shape, config)]
 
-    def _slots(self, config: CoreConfig) -> NDArray[np.int64]:
-        *pair, rows, columns = self.shape
-        chunk, lane = np.divmod(np.arange(columns), config.vector)
-        word, group = np.divmod(chunk * rows + np.arange(rows)[:, None], config.vectors_a_word)
-        starts = np.arange(prod(pair)).reshape(*pair, 1, 1) * (self.words(config) // prod(pair))
-        return (starts + word) * config.lanes + group * config.vector + lane
+
+@lru_cache(maxsize=128)  # A probe reads its maps after every sample.
+def _slots(shape: tuple[int, ...], config: CoreConfig) -> NDArray[np.int64]:
+    """Where each entry of a planar region lies among its words' lanes."""
+    *pair, rows, columns = shape
+    chunk, lane = np.divmod(np.arange(columns), config.vector)
+    word, group = np.divmod(chunk * rows + np.arange(rows)[:, None], config.vectors_a_word)
+    starts = np.arange(prod(pair)).reshape(*pair, 1, 1) * (word.max() + 1)
+    return (starts + word) * config.lanes + group * config.vector + lane

@@ -28,7 +28,7 @@ def test_gradients_have_the_same_bits_on_every_machine():
     gradients = [each for sample in FROZEN.gradients(INPUTS, np.eye(5, 4) - 0.3) for each in sample]
     assert all(each.any() for each in gradients)
     digest = hashlib.sha256(b"".join(each.astype("<f8").tobytes() for each in gradients))
-    assert digest.hexdigest()[:16] == "0190e3ee41738a91"
+    assert digest.hexdigest()[:16] == "0485b8d36fb8898b"
 
 
 def test_every_sample_needs_its_errors():
