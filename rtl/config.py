@@ -64,8 +64,7 @@ class CoreConfig:
     #: Speculation and Activation History need one for each label and hidden neuron.
     biased_relus: int = 8192
     instructions: int = 256
-    #: The inputs that the convolution unit takes in a cycle, at most a ``vector``. It has a
-    #: vector of multipliers for each.
+    #: The inputs that the convolution unit takes in a cycle. Each has a vector of multipliers.
     picks: int = 2
     units: Unit = Unit.ALL
     #: Two arrays can go forward and backward at once. A single one runs every operation, so the
@@ -111,6 +110,11 @@ class CoreConfig:
     def vectors_a_word(self) -> int:
         """Also a power of two. The lanes after the last vector are not used."""
         return (1 << self.lanes.bit_length() - 1) // self.vector
+
+    @property
+    def picked(self) -> int:
+        """The ``picks`` that it really has: a power of two, and no more than a vector."""
+        return min(1 << self.picks.bit_length() - 1, self.vector)
 
     def chunks(self, channels: int) -> int:
         """The vectors that a pixel of so many channels takes."""

@@ -10,10 +10,12 @@ from .control.counters import Counters
 from .control.host_port import HostPort
 from .control.row_lists import RowLists
 from .control.sequencer import Sequencer
+from .convolution.unit import ConvolutionUnit
 from .isa import Counter, Memory, Op, Verdict
 from .matrix.unit import MatrixUnit
 from .memories import HOST_PORT, Table, WeightPort
 from .outputs.unit import OutputUnit
+from .passes import Finish, Tally
 from .pipeline import Pipeline, among
 
 #: The counter that each instruction's cycles go to.
@@ -26,6 +28,7 @@ PHASES = {
     Counter.INTEGRAL_CYCLES: (Op.INTEGRATE,),
     Counter.PULL_CYCLES: (Op.PULL,),
 }
+_SWEEPS = [op for phase, ops in PHASES.items() if phase != Counter.SOFTMAX_CYCLES for op in ops]
 #: After a job, the last saturations are still on their way to their counter for this long at most.
 _SETTLING_CYCLES = 12
 
@@ -114,7 +117,7 @@ class Core(wiring.Component):
             lists.read.address.eq(Mux(directs, output.sample.address, matrix.list.address)),
             lists.read.enable.eq(matrix.list.enable),
             matrix.list.data.eq(lists.read.data),
-            matrix.start.eq(sequencer.start & ~among(op, *PHASES[Counter.SOFTMAX_CYCLES])),
+            matrix.start.eq(sequencer.start & among(op, *_SWEEPS)),
             matrix.matrix.eq(sweep),
             matrix.log_error.eq(output.log_error),
             output.start.eq(sequencer.start),
@@ -143,5 +146,68 @@ class Core(wiring.Component):
             Counter.BOTH_ARRAYS_BUSY: matrix.both_arrays_busy,
         }
         increments |= {phase: sequencer.running & among(op, *ops) for phase, ops in PHASES.items()}
+        if Unit.CONVOLUTION in config.units:
+            m.submodules.convolution = convolution = ConvolutionUnit(config)
+            self._share(m, convolution, matrix, lists, sequencer)
+            m.d.comb += convolution.log_error.eq(output.log_error)
+            m.d.sync += sequencer.done.eq(matrix.done | output.done | convolution.done)
+            for counter, more in _increments(m, convolution, sequencer).items():
+                increments[counter] = increments[counter] | more
         m.d.comb += [counters.increments[each].eq(increments[each]) for each in Counter]
         return m
+
+    def _share(
+        self,
+        m: Module,
+        convolution: ConvolutionUnit,
+        matrix: MatrixUnit,
+        lists: RowLists,
+        sequencer: Sequencer,
+    ) -> None:
+        """During a pass, the convolution unit takes the matrix unit's place at what they share."""
+        settle, port, ours = Pipeline(m), self.weights, convolution.weights
+        passes = settle(sequencer.op[Op.PASS])
+        wiring.connect(m, convolution.table, matrix.deltas)
+        m.d.comb += [
+            convolution.start.eq(sequencer.start),
+            convolution.op.eq(sequencer.op),
+            convolution.operands.eq(sequencer.instruction.operands),
+            convolution.key.eq(sequencer.key),
+            ours.requests.ready.eq(port.requests.ready),
+            ours.words.payload.eq(port.words.payload),
+            ours.words.valid.eq(port.words.valid & passes),
+            matrix.weights.words.valid.eq(port.words.valid & ~passes),
+        ]
+        with m.If(convolution.restarts_list):
+            m.d.comb += lists.restart.eq(1)
+        for sink, theirs, source in (
+            (port.requests, matrix.weights.requests, ours.requests),
+            (port.writes, matrix.weights.writes, ours.writes),
+            (lists.fired, matrix.fired, convolution.fired),
+        ):
+            m.d.comb += sink.valid.eq(theirs.valid | source.valid)
+            with m.If(passes):
+                m.d.comb += sink.payload.eq(source.payload)
+        with m.If(passes):
+            m.d.comb += [
+                lists.below.eq(convolution.run.layer),
+                lists.target.eq(convolution.run.first),
+            ]
+
+
+def _increments(m: Module, unit: ConvolutionUnit, sequencer: Sequencer) -> dict[Counter, Value]:
+    """What the convolution unit adds to the counters. It never counts when the others do."""
+    settle, run = Pipeline(m), unit.run
+    busy = sequencer.running & among(sequencer.op, Op.PREPARE, Op.PASS)
+    forward = settle(sequencer.instruction.verdicts.all())
+    backward, integrates = settle(run.tally == Tally.DELTAS), settle(run.finish == Finish.INTEGRATE)
+    return {
+        Counter.SATURATED_WEIGHTS: unit.saturated_weights,
+        Counter.SATURATED_ACTIVATIONS: unit.saturated_activations,
+        Counter.SATURATED_DELTAS: unit.saturated_deltas,
+        Counter.SATURATED_STEPS: unit.saturated_steps,
+        Counter.FORWARD_CYCLES: busy & forward,
+        Counter.BACKWARD_CYCLES: busy & ~forward & backward,
+        Counter.UPDATE_CYCLES: busy & ~forward & ~backward & ~integrates,
+        Counter.INTEGRAL_CYCLES: busy & ~forward & integrates,
+    }

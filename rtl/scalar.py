@@ -18,9 +18,14 @@ class Requantiser(wiring.Component):
 
     LATENCY = 3
 
-    def __init__(self, accumulator: Shape) -> None:
+    def __init__(self, accumulator: Shape, shift_bits: int = 4) -> None:
         super().__init__(
-            {"sum": In(accumulator), "shift": In(4), "word": Out(fmt.WORD), "saturated": Out(1)}
+            {
+                "sum": In(accumulator),
+                "shift": In(shift_bits),
+                "word": Out(fmt.WORD),
+                "saturated": Out(1),
+            }
         )
 
     def elaborate(self, platform: object) -> Module:

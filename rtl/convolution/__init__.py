@@ -1,0 +1,1 @@
+"""The optional unit that runs the passes of ``rtl/passes.py``."""

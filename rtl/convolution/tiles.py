@@ -1,0 +1,114 @@
+"""What flows between the parts of the convolution unit.
+
+A pass is made of products of two *tiles*, each of up to a vector of *rows* of one vector: a sparse
+tile of *inputs*, and a dense one of *factors* with a row for each lane of the inputs.
+"""
+
+from amaranth import Module, Mux, ShapeLike, Signal, Value
+from amaranth.lib import data, stream
+from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
+from amaranth.utils import exact_log2
+
+from unfading.rtl.config import CoreConfig
+from unfading.rtl.formats import WORD
+from unfading.rtl.passes import SUM, VECTOR_ADDRESS_BITS
+from unfading.rtl.pipeline import Pipeline
+
+#: The rows that may wait for the picker, and for the finisher.
+INPUT_ROWS, RESULT_ROWS = 32, 16
+#: The transposer and the array each hold one tile while the next one arrives.
+BANKS = 2
+LANE_BITS = 4
+
+
+class Row(data.Struct):
+    """Where a vector comes in its tile, and where that tile comes in its sums."""
+
+    index: LANE_BITS
+    closes: 1
+    #: The last lane of the inputs that has a row of factors.
+    depth: LANE_BITS
+    #: The tile starts its sums, or ends them.
+    first: 1
+    last: 1
+
+
+class Fetch(data.Struct):
+    """Travels with a request for a tile's row."""
+
+    row: Row
+    of_kernel: 1
+    #: It goes through the transposer, which then gives rows up to ``given``.
+    buffered: 1
+    given: LANE_BITS
+    #: It is not in the memory.
+    filled: 1
+    #: It says which lanes of the next vector count: those that equal ``tap``.
+    winners: 1
+    tap: 16
+
+
+class TileRequest(data.Struct):
+    """Asks for a tile's row."""
+
+    address: VECTOR_ADDRESS_BITS
+    fetch: Fetch
+
+
+class OperandRequest(data.Struct):
+    """Asks for what a row of sums is finished with: its addend, or else its side."""
+
+    address: VECTOR_ADDRESS_BITS
+    addend: 1
+
+
+def words(config: CoreConfig) -> data.ArrayLayout:
+    """A vector."""
+    return data.ArrayLayout(WORD, config.vector)
+
+
+def sums(config: CoreConfig) -> data.ArrayLayout:
+    """A vector's sums, before they are rounded."""
+    return data.ArrayLayout(SUM, config.vector)
+
+
+def tagged(config: CoreConfig, tag: ShapeLike = Row) -> data.StructLayout:
+    """A vector, and what is known of it."""
+    return data.StructLayout({"vector": words(config), "tag": tag})
+
+
+def chunked(m: Module, config: CoreConfig, count: Value) -> tuple[Value, Value]:
+    """The last chunk of so many channels, and the last lane in it; a cycle later."""
+    last, bits = Pipeline(m)((count - 1)[: len(count)]), exact_log2(config.vector)
+    return last[bits:], last[:bits]
+
+
+def credits(m: Module, restart: Value, room: Value | int, take: Value, give: Value) -> Signal:
+    """Whether there is room in a buffer far away, which had ``room`` at ``restart``."""
+    left, available = Signal(range(INPUT_ROWS + 1), src_loc_at=1), Signal(src_loc_at=1)
+    with m.If(restart):
+        m.d.sync += [left.eq(room), available.eq(room != 0)]
+    with m.Elif(take != give):
+        m.d.sync += [left.eq(Mux(give, left + 1, left - 1)), available.eq(give | (left != 1))]
+    return available
+
+
+def queued(
+    m: Module, source: stream.Interface, depth: int = 2, *, registered: bool = False
+) -> stream.Interface:
+    """The stream, behind a buffer. If it cannot stall, credits must keep it from overflowing."""
+    shape = source.payload.shape()
+    width = len(Value.cast(source.payload))
+    fifo = (SyncFIFOBuffered if registered else SyncFIFO)(width=width, depth=depth)
+    m.submodules += fifo
+    head = stream.Signature(shape).create(src_loc_at=1)
+    m.d.comb += [
+        fifo.w_data.eq(source.payload),
+        fifo.w_en.eq(source.valid),
+        head.payload.eq(fifo.r_data),
+        head.valid.eq(fifo.r_rdy),
+        fifo.r_en.eq(head.ready),
+    ]
+    if isinstance(source.ready, Signal):
+        m.d.comb += source.ready.eq(fifo.w_rdy)
+    return head
