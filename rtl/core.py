@@ -188,7 +188,7 @@ class Core(wiring.Component):
             m.d.comb += sink.valid.eq(theirs.valid | source.valid)
             with m.If(passes):
                 m.d.comb += sink.payload.eq(source.payload)
-        with m.If(passes):
+        with m.If(sequencer.op[Op.PASS]):
             m.d.comb += [
                 lists.below.eq(convolution.run.layer),
                 lists.target.eq(convolution.run.first),

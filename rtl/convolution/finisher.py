@@ -60,7 +60,8 @@ class Finisher(wiring.Component):
         has_side, has_addend = sides.valid | stage(~reads_side(run)), addends.valid | ~adds
         moves = named(m, results.valid & places.valid & has_side & has_addend)
         closes = named(m, moves & ((lane | Mux(lists, 0, count - 1)) >= last_lane))
-        m.d.comb += [each.ready.eq(closes) for each in (results, places, sides, addends)]
+        m.d.comb += [each.ready.eq(closes) for each in (results, places, addends)]
+        m.d.comb += sides.ready.eq(closes & places.p.ends_side)
         with m.If(moves):
             m.d.sync += lane.eq(Mux(closes, 0, lane + Mux(lists, 1, count)))
         m.d.sync += self.taken.eq(closes)

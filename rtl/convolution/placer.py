@@ -20,6 +20,8 @@ class Place(data.Struct):
 
     address: VECTOR_ADDRESS_BITS
     last_lane: LANE_BITS
+    #: The next row has another side.
+    ends_side: 1
     step: fmt.WORD
     noise: fmt.STEP_SHIFT
 
@@ -93,11 +95,13 @@ class Placer(wiring.Component):
         of_column = offset(columns.step, 0, stage(Mux(run.beside == Side.BIAS, g.column_step, 1)))
         by_column = stage(run.beside.matches(Side.BIAS, Side.GATE))
         side = stage(run.side + Mux(by_column, stage(of_column, 2), in_target))
-        placed = stage.strobe(steps, 3)
+        placed, new_side = stage.strobe(steps, 3), Signal(reset_less=True)
+        ends_side = named(m, columns.step | ~by_column)
+        with m.If(self.start | steps):
+            m.d.sync += new_side.eq(self.start | ends_side)
+        wants_side = stage.strobe(steps & new_side & stage(reads_side(run)), 3)
         m.d.sync += [
-            self.operands.valid.eq(
-                placed & stage(reads_side(run)) | stage.strobe(placed) & run.adds
-            ),
+            self.operands.valid.eq(wants_side | stage.strobe(placed) & run.adds),
             self.operands.p.addend.eq(~placed),
             self.operands.p.address.eq(Mux(placed, side, stage(run.addend + in_target, 2))),
         ]
@@ -118,9 +122,11 @@ class Placer(wiring.Component):
             visit.value.eq(1 << fmt.ACTIVATION_POINT),
             visit.place.first_beat.eq(stage(first_chunk & (run.finish != Finish.STORE))),
             visit.place.width.eq(stage(lane)),
+            visit.place.closes_run.eq(stage(ends_side)),
             self.places.valid.eq(scaler.steps.valid),
             self.places.p.address.eq(stage(run.target + in_target, StepScaler.LATENCY - 1)),
             self.places.p.last_lane.eq(scaler.steps.p.place.width),
+            self.places.p.ends_side.eq(scaler.steps.p.place.closes_run),
             self.places.p.step.eq(scaler.steps.p.value),
             self.places.p.noise.eq(scaler.steps.p.noise),
             self.saturated.eq(scaler.saturated),

@@ -34,6 +34,7 @@ class TileWalker(wiring.Component):
     *kernel's* tile goes with it. For each chunk of columns, a convolution takes every tap of some
     positions before the next positions, and a correlation every position of a tap before the next
     tap. The tile that may need turning comes first. A search has one position, and no kernel.
+    Other products take a cycle more than their rows.
     """
 
     start: In(1)
@@ -63,23 +64,28 @@ class TileWalker(wiring.Component):
         lanes = named(m, Mux(g.depthwise, column_lanes, Mux(chunks.at_right, last_channel, full)))
 
         position, mark = Signal(Position, reset_less=True), Signal(Position, reset_less=True)
-        in_kernel, in_window, between, winners = Signal(), Signal(), Signal(), Signal()
+        in_kernel, in_window, in_search, between, winners = (Signal() for _ in range(5))
         row, positions = Signal(LANE_BITS), Signal(LANE_BITS, reset_less=True)
         first, exhausted = Signal(reset_less=True), Signal(reset_less=True)
         last_position = named(m, position.at_right & position.at_bottom)
         last_tap = named(m, chunks.at_right & taps.at_right & taps.at_bottom)
         kernel_ends = row == Mux(correlates, positions, Mux(transposes, column_lanes, lanes))
-        window_ends = (row == full) | last_position | searches
-        closes = named(m, Mux(in_kernel, kernel_ends, window_ends))
+        window_ends = (row == full) | last_position
+        closes = named(m, Mux(in_kernel, kernel_ends, window_ends | in_search))
+
+        searching = named(m, advance & in_search)
 
         def open_product() -> None:
-            opens_window = correlates | searches
-            m.d.sync += [in_window.eq(opens_window), in_kernel.eq(~opens_window)]
+            m.d.sync += [in_window.eq(correlates), in_kernel.eq(~correlates & ~searches)]
 
         with m.If(self.start):
             open_product()
-            m.d.sync += [first.eq(1), winners.eq(routed)]
+            m.d.sync += [first.eq(1), winners.eq(routed), in_search.eq(searches)]
             m.d.sync += [each for at in (position, mark) for each in self._origin(at)]
+        with m.Elif(searching):
+            m.d.sync += first.eq(last_tap)
+            with m.If(last_tap):
+                m.d.sync += in_search.eq(~(last_position & columns.at_right))
         with m.Elif(advance & in_kernel):
             m.d.sync += row.eq(Mux(kernel_ends, 0, row + 1))
             with m.If(kernel_ends):
@@ -87,7 +93,6 @@ class TileWalker(wiring.Component):
         with m.Elif(advance & in_window):
             m.d.sync += winners.eq(routed & ~winners)
             with m.If(~winners):
-                self._slide(m, position)
                 m.d.sync += [positions.eq(row), exhausted.eq(last_position)]
                 m.d.sync += row.eq(Mux(window_ends, 0, row + 1))
                 with m.If(window_ends):
@@ -101,15 +106,17 @@ class TileWalker(wiring.Component):
             with m.If(~(exhausted & last_tap & columns.at_right)):
                 open_product()
 
+        with m.If(advance & in_window & ~winners | searching & last_tap):
+            self._slide(m, position)
         m.d.comb += [grid.clear.eq(self.start) for grid in (columns, chunks, taps)]
         m.d.comb += [
             columns.right.eq(last_columns),
             chunks.right.eq(settle(Mux(g.depthwise, 0, last_chunk))),
             taps.right.eq(g.last_tap),
             taps.bottom.eq(g.last_line),
-            chunks.step.eq(between & (exhausted | ~correlates)),
+            chunks.step.eq(searching | between & (exhausted | ~correlates)),
             taps.step.eq(chunks.step & chunks.at_right),
-            columns.step.eq(between & exhausted & last_tap),
+            columns.step.eq((searching & last_position | between & exhausted) & last_tap),
         ]
 
         def offset(steps: Value, wraps: Value | int, step: Value) -> Signal:
@@ -164,7 +171,7 @@ class TileWalker(wiring.Component):
             request.fetch.filled.eq(filled),
             request.fetch.tap.eq(in_the_kernel),
             self.requests.payload.eq(stage(request)),
-            self.requests.valid.eq(stage.strobe(in_kernel | in_window, 4)),
+            self.requests.valid.eq(stage.strobe(in_kernel | in_window | in_search, 4)),
         ]
         return m
 

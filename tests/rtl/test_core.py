@@ -1,7 +1,7 @@
 """The whole core in Amaranth's simulator, with every port stalling.
 
-This covers what only works in company: the sequencer, the fetcher, the row lists, the feature maps,
-the counters and the host port.
+This covers what only works in company: the sequencer, the fetcher, the row lists, the
+convolution unit, the counters and the host port.
 """
 
 from collections import deque
@@ -18,11 +18,13 @@ from unfading.rtl.core import Core
 from unfading.rtl.isa import Memory
 from unfading.sim.model import Model
 
-CONFIG = CoreConfig(2, 1024, 128, 128, 8, 64, 256, 64, 256)
+CONFIG = CoreConfig(2, 4096, 256, 256, 8, 64, 256, 512)
 
 
 def addresses(region):
     """The word and the lane of each entry of a region of weights."""
+    if region.planar:
+        return tuple(region.unflatten(each, CONFIG) for each in addresses(region.flat(CONFIG)))
     *half, row, column = np.indices(region.shape)
     beat, lane = divmod(column, CONFIG.lanes)
     offset = beat * region.shape[-2] + row
