@@ -1,0 +1,132 @@
+"""The whole way from the setting ``network`` and some samples to a ``Pretrained`` network."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unfading.rtl.errors import UnfadingError
+from unfading.sim.probe import Probe
+
+from ...datasets.scaling import Scaling
+from ...datasets.summary import some
+from ...seeding import generator
+from ...settings.training import Settings
+from ..pretrained import Pretrained
+from .calibration import Calibrated, calibrate
+from .inputs import fit_inputs, units
+from .outputs import checked_names, describe, guessed_names
+
+#: Tells the user, at the level ``INFO``, what was made of the file.
+log = logging.getLogger("unfading.host.networks")
+
+#: Calibration takes this many samples from all over the data, and these that lie farthest out.
+_TYPICAL, _EXTREME = 240, 16
+#: The core must give the file's answer, or one within this of it in logits, for this share of them.
+_NEAR_TIE, _LEAST_AGREEMENT = 0.25, 0.98
+
+
+class Importer:
+    """Reads the file that ``settings.network`` names, for samples of this shape."""
+
+    def __init__(self, settings: Settings, shape: tuple[int, ...]) -> None:
+        self._path, self._shape = Path(settings.network), shape
+        try:
+            from .reading import load_model, read_network
+        except ModuleNotFoundError as error:
+            raise UnfadingError("Importing a network needs: pip install '.[onnx]'") from error
+        with self._blamed():
+            model = load_model(self._path)
+            fused = read_network(model, shape)
+            self._network, self._units = fused.network, units(fused, settings, shape)
+            named = settings.output_labels
+            if not named and model.producer_name == "unfading":
+                notes = {each.key: each.value for each in model.metadata_props}
+                named = json.loads(notes.get("labels", "[]"))
+            self._names = checked_names(named, self._network.network.outputs) if named else None
+
+    def made_up_samples(self) -> np.ndarray:
+        """For want of real ones: bytes for an image, and otherwise what a network is usually
+        given, which is numbers of about one. They have every contrast up to that."""
+        random, (offset, unit) = generator(0, "calibration"), self._units
+        noise = random.random_sample((_EXTREME, prod(self._shape)))
+        noise *= np.arange(1, _EXTREME + 1)[:, None] / _EXTREME
+        noise[::2] = noise[::2].max(axis=1, keepdims=True) * (noise[::2] > noise[::2].mean())
+        if len(self._shape) == 3:
+            return (noise * 256).astype(np.uint8)
+        return offset + unit * 4 * (noise - noise.mean(axis=1, keepdims=True))
+
+    def calibrated(
+        self,
+        x: np.ndarray,
+        y: NDArray[np.int64] | None,
+        labels: Sequence[str],
+        like: Scaling | None = None,
+    ) -> tuple[Pretrained, Scaling]:
+        """The network for rows of raw values like ``x``, and the scaling that those then need.
+
+        ``y`` are their places in ``labels``, if known. The scaling keeps the names of ``like``.
+        """
+        offset, unit = self._units
+        typical = some(np.arange(len(x)) if y is None else np.argsort(y, kind="stable"), _TYPICAL)
+        # The loudest features' own extremes, as a sample's largest value would be one feature's.
+        ends = np.concatenate([x.min(axis=0), x.max(axis=0)]).reshape(2, -1)
+        loudest = np.argsort(-np.abs((ends - offset) / unit).max(axis=0), kind="stable")[:_EXTREME]
+        extreme = np.abs(x[:, loudest] - offset[loudest]).argmax(axis=0)
+        rows = np.union1d(typical, extreme)
+        raw = x[rows].astype(np.float64)
+        if not np.isfinite(ends).all():
+            raise UnfadingError("The samples hold values that are not finite numbers.")
+
+        like = like or Scaling(shape=self._shape)
+        network, scaling, input_scale = fit_inputs(self._network, offset, unit, raw, like)
+        with self._blamed(), np.errstate(over="raise", invalid="raise"):
+            result = calibrate(network, (raw - scaling.offset) / scaling.spread, input_scale)
+            _check_agreement(result, scaling.codes(raw))
+        answers, outputs = result.logits.argmax(axis=1), result.network.outputs
+        names = self._names or guessed_names(
+            labels, outputs, None if y is None else y[rows], answers
+        )
+        self._gain = result.gain
+        return Pretrained(result.network, result.codes, result.paces, names), scaling
+
+    def announce(self, pretrained: Pretrained, labels: Sequence[str]) -> None:
+        """Say what the latest calibration made of the file."""
+        weights = sum(each.size for each in pretrained.codes)
+        log.info(f"Imported {self._path.name}: {pretrained.network}, with {weights:,} weights")
+        if self._gain < 1:
+            log.info(
+                f"Its logits are divided by {1 / self._gain:g} to fit the core, which changes no "
+                "answer. If it was trained on smaller inputs than these, set input_std."
+            )
+        for line in describe(list(pretrained.labels), labels):
+            log.info(line)
+
+    @contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except UnfadingError as error:
+            raise UnfadingError(f"Cannot import {self._path}: {error}") from error.__cause__
+        except (FloatingPointError, OverflowError) as error:
+            raise UnfadingError(
+                f"Cannot import {self._path}: its values overflow on these samples. Check "
+                "input_mean and input_std."
+            ) from error
+
+
+def _check_agreement(result: Calibrated, codes: NDArray[np.int16]) -> None:
+    """Sixteen bits a layer can be too few, as where some channels are far louder than others."""
+    (logits,) = Probe(result.network, result.codes).activations(codes, slice(-1, None))
+    chosen = np.take_along_axis(result.logits, logits.argmax(axis=1, keepdims=True), axis=1)
+    agreement = np.mean(result.logits.max(axis=1, keepdims=True) - chosen <= _NEAR_TIE)
+    if agreement < _LEAST_AGREEMENT:
+        raise UnfadingError(
+            f"in 16 bits it gives its own answer for only {agreement:.0%} of the samples. Check "
+            "input_mean and input_std, and look for glitches in the data."
+        )

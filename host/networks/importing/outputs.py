@@ -1,0 +1,72 @@
+"""Finds which label each of a file's outputs stands for."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unfading.rtl.errors import UnfadingError
+
+from ...datasets.labels import written
+from ...datasets.wording import quoted
+
+#: The label of each output, where it has one.
+type Names = list[str | None]
+
+_MOST_SHOWN = 100
+
+
+def checked_names(given: Sequence[str], outputs: int) -> Names:
+    """Those that the user or the file gave."""
+    names: Names = [written(name) for name in given]
+    if len(set(names)) != outputs or len(names) != outputs:
+        raise UnfadingError(
+            f"it has {outputs} outputs, so output_labels must be {outputs} different labels, "
+            f"not {', '.join(given)}."
+        )
+    return names
+
+
+def guessed_names(
+    labels: Sequence[str], outputs: int, y: NDArray[np.int64] | None, answers: NDArray[np.intp]
+) -> Names:
+    """The labels in order, where the counts match. Otherwise the network's ``answers`` for samples
+    of the labels ``y`` must bear a guess out."""
+    if len(labels) == outputs or (y is None and len(labels) > outputs):
+        return list(labels[:outputs])
+    if y is not None:
+        votes = np.zeros((len(labels), outputs))
+        np.add.at(votes, (y, answers), 1)
+        shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
+        for names in _guesses(labels, shares):
+            right = [shares[labels.index(name), n] for n, name in enumerate(names) if name in labels]
+            if len(right) > 1 and np.mean(right) > (1 + 1 / outputs) / 2:
+                return names
+    return [None] * outputs
+
+
+def _guesses(labels: Sequence[str], shares: NDArray[np.float64]) -> Iterator[Names]:
+    """That a label is its output's number; or that the outputs keep the labels' order."""
+    from scipy.optimize import linear_sum_assignment
+
+    outputs = range(shares.shape[1])
+    yield [str(output) for output in outputs]
+    rows, columns = linear_sum_assignment(shares, maximize=True)
+    if (np.diff(columns) > 0).all():
+        names = {column: labels[row] for row, column in zip(rows, columns, strict=True)}
+        yield [names.get(output) for output in outputs]
+
+
+def describe(names: Names, labels: Sequence[str]) -> Iterator[str]:
+    """The mapping, in lines for the user."""
+    kept = [f"{n} is {quoted(name)}" for n, name in enumerate(names) if name in labels]
+    new = [quoted(label) for label in dict.fromkeys(labels) if label not in names]
+    if not kept:
+        yield (
+            f"None of its {len(names)} outputs stands for one of these labels, so it gets a new "
+            "output layer. If some do, set output_labels."
+        )
+        return
+    for title, items in ("Its outputs", kept), ("New outputs", new):
+        if items:
+            yield f"{title}: {', '.join(items[:_MOST_SHOWN])}{', ...' * (len(items) > _MOST_SHOWN)}"

@@ -1,0 +1,61 @@
+"""A network that was trained elsewhere, as the core runs it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unfading.firmware.network import Network
+from unfading.rtl.errors import UnfadingError
+
+from ..datasets.scaling import Scaling
+
+
+@dataclass(frozen=True, eq=False)
+class Pretrained:
+    """All that a learner needs of an ONNX file, as plain data."""
+
+    #: With the file's own outputs, and calibrated binary points.
+    network: Network
+    codes: Sequence[NDArray[np.int16]]
+    #: For each layer, its multiple of the learning rate.
+    paces: Sequence[float]
+    #: The label that each of the file's outputs stands for, where that is known.
+    labels: Sequence[str | None]
+    #: The file's output that each of a learner's starts as. The others start at zero.
+    columns: Sequence[int | None] = ()
+    #: For a learner that is given raw values. Otherwise they have been scaled already.
+    scaling: Scaling | None = None
+
+    def answering(self, labels: Sequence[str]) -> Pretrained:
+        """The same for a learner whose outputs have these labels."""
+        places = {label: place for place, label in enumerate(self.labels)}
+        return replace(self, columns=[places.get(label) for label in labels])
+
+    def starting_codes(self, outputs: int) -> list[NDArray[np.int16]]:
+        """Each layer's, for a learner with so many outputs."""
+        *below, top = self.codes
+        chosen = np.zeros((len(top), outputs), np.int16)
+        for output, column in enumerate(self.columns[:outputs]):
+            chosen[:, output] = 0 if column is None else top[:, column]
+        return [*below, chosen]
+
+    def inputs(self, x: np.ndarray) -> np.ndarray:
+        """What the network takes for the rows that its learner is given."""
+        return x if self.scaling is None else scaled(x, self.scaling)
+
+
+def scaled(x: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Rows of raw values as a ``Learner``'s inputs. Bytes stay as they are where they can."""
+    if scaling.of_pixels and x.dtype == np.uint8:
+        return x
+    inputs = np.empty(x.shape, np.float32)
+    for start in range(0, len(x), 1024):
+        inputs[start:][:1024] = (x[start:][:1024] - np.array(scaling.offset)) / scaling.spread
+    if inputs.size and not scaling.least[0] <= inputs.min() <= inputs.max() <= scaling.most[0]:
+        raise UnfadingError(
+            f"The samples run from {x.min():g} to {x.max():g}, far outside the range of those that "
+            "the network was calibrated on. Check their units."
+        )
+    return inputs
