@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from unfading.rtl.errors import UnfadingError
 from ..datasets.labels import class_names, numbered
 from ..datasets.raw_data import RawData, check_classes
 from ..datasets.scaling import Scaling
-from ..datasets.summary import Summary
+from ..datasets.summary import Summary, some
 from ..learning.catalogue import Catalogue
 from ..learning.learner import Learner
 from ..learning.protection import protect, start_decay
@@ -26,6 +27,8 @@ from ..learning.suiting import (
     suited_training,
 )
 from ..methods.balance import is_minor
+from ..networks.announcing import announce
+from ..networks.importing.importer import Importer
 from ..saved.description import Description
 from ..saved.learners import capture, restore, saved_points
 from ..saved.snapshots import Snapshot
@@ -43,9 +46,12 @@ from .verdict import Verdict
 DEFAULT_METHOD = "replay"
 #: The learner's arrays are laid out by these, so they last as long as it does.
 _LASTING = ("preset", "network", "hidden", "weight_decay")
+_LASTING += ("input_mean", "input_std", "output_labels")
 #: A folder that has no summary of its data, and no samples to make one of, is taken to have seen
 #: this many of each class, within so many spreads of the offset.
 _GUESSED_COUNT, _GUESSED_REACH = 10, 4
+#: An imported network is tested on this many samples before it learns them.
+_MOST_TESTED = 10_000
 
 #: Makes a ``Learner`` from the shape of a sample, the number of outputs and settings.
 type Maker = Callable[..., Learner]
@@ -102,8 +108,19 @@ class AdaptiveLearner:
         scaling, seen, sound = Scaling.fit(data, y, keep=keep, alike=usual.network != "mlp")
         suited = suited_network(scaling, usual, {*given, *preferred(methods)})
         settings = catalogue.resolve(Settings, suited | given)
+        pretrained = None
+        if settings.imports:
+            rows = scaling.rows(data)[sound]
+            pretrained = Importer(settings, scaling.shape).calibrated(
+                rows, y[sound], labels, scaling
+            )
+            scaling = pretrained.scaling.following(seen, keep=keep, fixed=True)
         description = Description(
-            settings=settings, reading=reading, scaling=scaling, labels=labels
+            settings=settings,
+            reading=reading,
+            scaling=scaling,
+            labels=labels,
+            pretrained=pretrained,
         )
         learner = _made(make, description)
         if any(scaling.compressed):
@@ -111,6 +128,8 @@ class AdaptiveLearner:
         held = HeldOut.none(learner)
         adaptive = cls(learner, description, seen, set(chosen), make, Policy.of(policy), held)
         inputs = description.scaling.apply(data)
+        if pretrained:
+            announce(settings.network, pretrained, labels, partial(_accuracy, learner, inputs, y))
         return adaptive, adaptive._lesson(
             *((inputs, y) if sound.all() else (inputs[sound], y[sound]))
         )
@@ -126,7 +145,8 @@ class AdaptiveLearner:
             _apart(chosen),
         )
         before = description.settings
-        settings = catalogue.resolve(Settings, before.model_dump() | chosen)
+        passing = set() if before.epochs else {"epochs"}  # A later task is not only tested.
+        settings = catalogue.resolve(Settings, before.model_dump(exclude=passing) | chosen)
         _check_lasting(before, settings, catalogue)
         description = description.model_copy(update={"settings": settings})
         learner = _made(make, description)
@@ -136,7 +156,7 @@ class AdaptiveLearner:
             learner,
             description,
             Summary(**stored) if stored else _guessed(learner, description.scaling),
-            {*facts["chosen"], *chosen},
+            {*facts["chosen"]} - passing | {*chosen},
             make,
             Policy.of(facts.get("policy", {}) | policy),
             HeldOut(**held) if held else HeldOut.none(learner),
@@ -276,7 +296,14 @@ def _apart(chosen: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
 
 def _made(make: Maker, description: Description) -> Learner:
     shape, outputs = description.scaling.shape, len(description.labels)
-    return make(shape, outputs, **description.settings.model_dump())
+    return make(shape, outputs, pretrained=description.start, **description.settings.model_dump())
+
+
+def _accuracy(learner: Learner, inputs: np.ndarray, y: NDArray[np.int64]) -> str:
+    rows = some(np.argsort(y, kind="stable"), _MOST_TESTED)
+    return (
+        f"{np.mean(learner.predict(inputs[rows]) == y[rows]):.1%} on {len(rows):,} of the samples"
+    )
 
 
 def _check_lasting(before: Settings, now: Settings, catalogue: Catalogue) -> None:

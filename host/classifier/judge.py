@@ -139,8 +139,10 @@ class Judge:
             )
         if self.policy.head != "auto":
             return [self.policy.head]
-        if self.learner.output_layer() is not None:
+        if self.learner.output_layer() is not None or not self.learner.settings.epochs:
             return ["network"]
+        if self.learner.pretrained:  # The other heads would leave out all that it came with.
+            return ["network", "lda-hidden"] if len(kept.labels) > 1 else ["network"]
         if len(kept.labels) < 2:
             return ["lda"]
         fits &= int(samples) <= 2 * len(kept)

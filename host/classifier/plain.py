@@ -65,4 +65,5 @@ def trained(description: Description, examples: Examples, changes: Mapping[str, 
 
 
 def _plain(description: Description) -> dict[str, Any]:
-    return description.settings.model_dump(include=set(Settings.model_fields)) | _PLAIN
+    settings = description.settings.model_dump(include=set(Settings.model_fields))
+    return settings | _PLAIN | {"pretrained": description.start}

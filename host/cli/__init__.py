@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs when it runs, to keep start-up short."""
 
+import logging
 import os
 import sys
 import warnings
@@ -46,7 +47,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _shown_warnings():
+            with _shown_warnings(), _shown_imports():
                 return super().invoke(ctx)
         except UnfadingError as error:
             raise click.ClickException(_for_terminal(str(error))) from error
@@ -92,6 +93,26 @@ def _shown_warnings() -> Iterator[None]:
         finally:
             for message in dict.fromkeys(str(each.message) for each in caught):
                 click.secho(f"Warning: {_for_terminal(message)}", fg="yellow", err=True)
+
+
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from ..files import printable
+
+        click.echo(printable(record.getMessage()))
+
+
+@contextmanager
+def _shown_imports() -> Iterator[None]:
+    """Shows what becomes of a network from an ONNX file, before it learns."""
+    log, handler = logging.getLogger("unfading.host.networks.announcing"), _Echo()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
 
 
 def _for_terminal(message: str) -> str:

@@ -35,11 +35,13 @@ _UNTESTED = "Each class: not tested. That takes a test set, or two kept samples 
 @options.plugins
 @click.option(
     "--network",
-    metavar="mlp|lenet5|resnet8|cnn1d|resnet18",
+    metavar="mlp|lenet5|resnet8|cnn1d|resnet18|FILE.onnx",
     help="For a new learner.  [default: mlp]",
 )
 @click.option("--hidden", metavar="N,N", help="For a new learner: widths of the hidden layers.")
-@click.option("--epochs", type=int, help="Passes over the data.  [default: while it improves]")
+@click.option(
+    "--epochs", type=int, help="Passes over the data; 0 only tests.  [default: while it improves]"
+)
 @click.option("--seed", type=int, help="Decides everything random.  [default: 0]")
 @options.config_file
 @options.assignments

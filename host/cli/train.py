@@ -23,12 +23,14 @@ from . import options
 @options.lanes
 @options.trace
 @click.option(
-    "--network", metavar="mlp|lenet5|resnet8|cnn1d|resnet18", help="The network.  [default: mlp]"
+    "--network",
+    metavar="mlp|lenet5|resnet8|cnn1d|resnet18|FILE.onnx",
+    help="The network.  [default: mlp]",
 )
 @click.option("--hidden", metavar="N,N", help="Widths of one to four hidden layers.")
 @click.option("--scenario", metavar="task|domain|class", help="What is asked at test time.")
 @click.option("--tasks", type=int, help="Tasks to learn.")
-@click.option("--epochs", type=int, help="Passes over each task.")
+@click.option("--epochs", type=int, help="Passes over each task; 0 only tests.")
 @click.option("--samples", type=int, help="At most this many training and test samples a task.")
 @click.option("--seed", type=int, help="Decides everything random.  [default: 0]")
 @click.option("--data", metavar="PATH", help="Your own data, or a copy of the data set.")

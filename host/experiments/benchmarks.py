@@ -1,7 +1,7 @@
 """Finds the data that a benchmark's name and settings stand for, and makes its tasks."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast, get_args
 
@@ -12,6 +12,8 @@ from ..datasets.readers import read_data
 from ..datasets.scaling import Scaling
 from ..learning.catalogue import Catalogue
 from ..learning.suiting import kind_of_network, preferred
+from ..networks.importing.importer import Importer
+from ..networks.pretrained import Pretrained
 from ..saved.description import Description
 from ..saved.snapshots import fingerprint
 from ..scenarios import Curriculum, Kind, make_tasks
@@ -31,6 +33,8 @@ class Benchmark:
     curriculum: Curriculum
     #: How later files are to be read.
     reading: Reading
+    #: The network to start from, if it is imported.
+    pretrained: Pretrained | None = None
 
     @property
     def description(self) -> Description:
@@ -42,6 +46,7 @@ class Benchmark:
             reading=self.reading,
             scaling=self.scaling,
             labels=curriculum.labels,
+            pretrained=self.pretrained,
             heads=[(t.outputs.start, t.outputs.stop) for t in curriculum.tasks if has_heads],
         )
 
@@ -51,8 +56,13 @@ class Benchmark:
         return fingerprint(train.x, train.y, test.x, test.y)
 
 
-def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
-    """``given`` are the user's settings. Their ``data`` may be a path, or the data itself."""
+def load_benchmark(
+    given: dict[str, Any], catalogue: Catalogue, pretrained: Pretrained | None = None
+) -> Benchmark:
+    """``given`` are the user's settings. Their ``data`` may be a path, or the data itself.
+
+    ``pretrained`` is the imported network of a run that has begun, which needs its file no more.
+    """
     source = given.get("data")
     is_path = isinstance(source, str | os.PathLike)
     given = given | {"data": str(source) if is_path else None}
@@ -75,12 +85,20 @@ def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
             raise UnfadingError(f"For your own arrays use the benchmark '{kind}'.")
         dataset = load_dataset(name, Path(experiment.data) if experiment.data else None)
         scaling = Scaling(shape=dataset.shape)
+        if experiment.imports:
+            pretrained = pretrained or Importer(experiment, dataset.shape).calibrated(
+                dataset.train.x, dataset.train.y, dataset.labels
+            )
+            train, test = (
+                replace(each, x=pretrained.scaled(each.x)) for each in (dataset.train, dataset.test)
+            )
+            dataset, scaling = replace(dataset, train=train, test=test), pretrained.scaling
     elif source is None:
         raise UnfadingError(f"'{kind}' needs your own --data. Or name a set, as in {kind}-digits.")
     else:
         data = read_data(source, reading=experiment.suiting(experiment.network))
-        (dataset, scaling), decided = load_own(data, experiment), data.decided
-        methods = catalogue.create(experiment)
+        dataset, scaling, pretrained = load_own(data, experiment, pretrained)
+        decided, methods = data.decided, catalogue.create(experiment)
         given |= kind_of_network(scaling.shape, {*given, *preferred(methods)})
         suited = suited_experiment(data, catalogue.resolve(Experiment, given), given, methods)
         settled = {"series": True} if scaling.of_series else {}
@@ -97,4 +115,4 @@ def load_benchmark(given: dict[str, Any], catalogue: Catalogue) -> Benchmark:
         class_order=experiment.class_order,
     )
     reading = Reading.among(decided | experiment.model_dump(exclude_none=True))
-    return Benchmark(experiment, dataset, scaling, curriculum, reading)
+    return Benchmark(experiment, dataset, scaling, curriculum, reading, pretrained)

@@ -19,12 +19,16 @@ from ..datasets.splits import are_windows, held_out_windows, learnable
 from ..grouping import rank_within
 from ..learning.method import Method
 from ..learning.suiting import preferred, rehearses, suited_network, suited_training
+from ..networks.importing.importer import Importer
+from ..networks.pretrained import Pretrained
 from ..seeding import generator
 from ..settings.experiment import Experiment
 
 
-def load_own(source: Data, experiment: Experiment) -> tuple[Dataset, Scaling]:
-    """Split, numbered and scaled."""
+def load_own(
+    source: Data, experiment: Experiment, pretrained: Pretrained | None = None
+) -> tuple[Dataset, Scaling, Pretrained | None]:
+    """Split, numbered and scaled; and the imported network, unless that is known already."""
     data = read_data(source, reading=experiment)
     names = class_names(np.unique(data.labels()))
     check_classes(data, names)
@@ -40,12 +44,18 @@ def load_own(source: Data, experiment: Experiment) -> tuple[Dataset, Scaling]:
             "set. Check its spelling, add samples to learn it from, or split another way."
         )
     keep = experiment.glitches == "keep"
-    scaling, _, sound = Scaling.fit(data.rows(~is_test), y[~is_test], keep=keep)
+    scaling, seen, sound = Scaling.fit(data.rows(~is_test), y[~is_test], keep=keep)
+    if experiment.imports:
+        rows = np.flatnonzero(~is_test)[sound]
+        pretrained = pretrained or Importer(experiment, scaling.shape).calibrated(
+            scaling.rows(data)[rows], y[rows], names, scaling
+        )
+        scaling = pretrained.scaling.following(seen, keep=keep, fixed=True)
     train, test = divide(scaling.apply(data), y, is_test)
     train = train if sound.all() else Samples(train.x[sound], train.y[sound])
     if data.spans is not None:
         train = replace(train, spans=data.spans[~is_test][sound])
-    return Dataset(train, test, len(names), scaling.shape, tuple(names)), scaling
+    return Dataset(train, test, len(names), scaling.shape, tuple(names)), scaling, pretrained
 
 
 def suited_experiment(

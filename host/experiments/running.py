@@ -16,6 +16,7 @@ from ..embedding import record_embedding
 from ..files import write_atomically
 from ..learning.catalogue import Catalogue, OwnMethods, Plugins
 from ..learning.learner import Learner
+from ..networks.announcing import announce
 from ..saved import folders
 from ..saved.learners import capture, capture_weights, restore
 from ..saved.snapshots import Snapshot
@@ -59,7 +60,7 @@ def train(
     folder = Path(out).expanduser()
     with folders.locked(folder):
         earlier = folders.earlier_settings(folder, settings, resume)
-        loaded = load_benchmark(earlier | settings, catalogue)
+        loaded = load_benchmark(earlier | settings, catalogue, folders.earlier_network(folder))
         if earlier and loaded.scaling.of_series and not earlier.get("series"):
             # A run on series says so. This one began when all 3-D arrays were images.
             loaded = load_benchmark(earlier | settings | {"series": False}, catalogue)
@@ -96,7 +97,7 @@ def _train(
         trace=Path(experiment.trace) if experiment.trace else None,
         verify=experiment.verify,
     ) as device:
-        settings = experiment.training.model_dump()
+        settings = experiment.training.model_dump() | {"pretrained": benchmark.description.start}
         learner = make(benchmark.scaling.shape, curriculum.outputs, device=device, **settings)
         return _Run(benchmark, learner, report, folder).finish()
 
@@ -119,6 +120,9 @@ class _Run:
         if folder and (folder / folders.CHECKPOINT).exists():
             self._resume(folder)
         else:
+            if learner.pretrained:
+                labels = self.curriculum.labels
+                announce(experiment.network, learner.pretrained, labels, self._before_learning)
             later = range(1, len(self.curriculum.tasks))
             self.progress.untrained = [0.0, *(self._accuracy(j, seen=j) for j in later)]
         if folder:
@@ -181,6 +185,11 @@ class _Run:
             samples.x, outputs=outputs, permutation=tested.permutation
         )
         return float((predictions == samples.y).mean())
+
+    def _before_learning(self) -> str:
+        tasks = len(self.curriculum.tasks)
+        shares = (f"{self._accuracy(task, seen=tasks):.2%}" for task in range(tasks))
+        return ", ".join(f"{share} on T{task}" for task, share in enumerate(shares, start=1))
 
     def _announce(self, activity: str) -> None:
         task = f"task {len(self.progress.accuracy) + 1}/{len(self.curriculum.tasks)}"

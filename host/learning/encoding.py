@@ -9,15 +9,20 @@ from unfading.rtl.formats import ACTIVATION_POINT, WORD_MAX, WORD_MIN
 _ONE = 1 << ACTIVATION_POINT
 
 
-def encode_inputs(x: ArrayLike, features: int) -> NDArray[np.uint8] | NDArray[np.int16]:
-    """A row of codes for each sample. Bytes are pixels, worth ``x / 256``, and their own codes."""
+def as_rows(x: ArrayLike, features: int) -> np.ndarray:
+    """A row of numbers for each sample."""
     x = np.asarray(x)
     if x.ndim < 2 or np.prod(x.shape[1:]) != features or x.dtype.kind not in "buif":
         raise UnfadingError(
             f"x should hold {features} numbers for each sample, "
             f"but it has shape {x.shape} and type {x.dtype}."
         )
-    x = x.reshape(len(x), features)
+    return x.reshape(len(x), features)
+
+
+def encode_inputs(x: ArrayLike, features: int) -> NDArray[np.uint8] | NDArray[np.int16]:
+    """A row of codes for each sample. Bytes are pixels, worth ``x / 256``, and their own codes."""
+    x = as_rows(x, features)
     if x.dtype == np.uint8:
         return x
     codes = np.rint(np.multiply(x, _ONE, dtype=np.result_type(x, np.float32)))

@@ -20,13 +20,15 @@ from ..devices import open_device
 from ..errors import LearningWarning
 from ..networks.architectures import build_network, image_shape
 from ..networks.backbone import backbone_inputs
+from ..networks.importing.importer import Importer
 from ..networks.initial import initial_codes
+from ..networks.pretrained import Pretrained
 from ..settings.training import Settings
 from .augmentation import augments
 from .catalogue import Catalogue, OwnMethods, Plugins
 from .deployment import Deployment
 from .diagnosis import Watch
-from .encoding import encode_inputs, encode_labels
+from .encoding import as_rows, encode_inputs, encode_labels
 from .feeding import Feed
 from .protection import protect, start_decay, with_pull
 from .rescaling import make_room, shrink
@@ -43,7 +45,7 @@ class Learner(LearnerView):
 
     ``device`` is ``"model"``, ``"sim"``, a serial port or an open ``Device``. ``methods`` are your
     own, added to those that ``method=`` names, which may come from the files in ``plugins``. Other
-    keywords are settings.
+    keywords are settings. ``pretrained`` stands in for the ONNX file that ``network=`` names.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class Learner(LearnerView):
         device: str | Device = "model",
         methods: OwnMethods = (),
         plugins: Plugins = (),
+        pretrained: Pretrained | None = None,
         **settings: Any,
     ) -> None:
         catalogue = Catalogue(methods, plugins)
@@ -61,7 +64,13 @@ class Learner(LearnerView):
         self.parts, self.methods = catalogue.parts(resolved.method), catalogue.create(resolved)
         self._take(resolved)
         self.shape = tuple(np.atleast_1d(inputs).tolist())
-        network = build_network(self.shape, outputs, self.settings)
+        #: Kept until the first lesson, whose samples calibrate the file's network for good.
+        self._importer = (
+            Importer(resolved, self.shape) if resolved.imports and not pretrained else None
+        )
+        self._has_met_samples = False
+        self.pretrained = self._importer.for_raw(None, outputs) if self._importer else pretrained
+        network = build_network(self.shape, outputs, self.settings, self.pretrained)
         self.network = replace(network, frozen=self.settings.frozen)
         augments(self)
         self.task, self.steps = 0, 0
@@ -107,6 +116,7 @@ class Learner(LearnerView):
         With ``resume``, go on with the call that a restored snapshot was taken in, if there is one.
         If ``x`` is ``originals[:, permutation]``, saying so spares a board their second upload.
         """
+        self._calibrate(x, for_good=True)
         inputs, outputs = self.encode(x), self._active(outputs)
         jobs = given = make_jobs(encode_labels(y, len(inputs), outputs), outputs)
         lesson = self.lesson = (resume and self.lesson) or self._begin(inputs, jobs)
@@ -138,6 +148,7 @@ class Learner(LearnerView):
         self, x: ArrayLike, *, outputs: range | None = None, permutation: ArrayLike | None = None
     ) -> NDArray[np.int64]:
         """The likeliest of ``outputs`` for each sample. It changes nothing on the device."""
+        self._calibrate(x, for_good=False)
         inputs, outputs = self.encode(x), self._active(outputs)
         predictions = np.empty(len(inputs), np.int64)
         samples = self.device.keep(inputs, self._order(permutation))
@@ -149,6 +160,8 @@ class Learner(LearnerView):
 
     def encode(self, x: ArrayLike) -> Inputs:
         """The codes that the device is given for these samples."""
+        if self.pretrained and self.pretrained.takes_raw:
+            x = self.pretrained.scaled(as_rows(x, prod(self.shape)))
         codes = encode_inputs(x, prod(self.shape))
         if self.settings.network != "resnet18":
             return codes
@@ -206,6 +219,11 @@ class Learner(LearnerView):
             total.update(epoch)
         return total
 
+    @property
+    def awaits_calibration(self) -> bool:
+        """Whether it has read an ONNX file, and has had no lesson yet."""
+        return self._importer is not None
+
     def close(self) -> None:
         """Leave the device to others, and close it if this learner opened it."""
         self._opened.close()
@@ -225,6 +243,15 @@ class Learner(LearnerView):
             if method.Settings.model_fields:
                 method.settings = method.Settings.among(settings.model_extra or {})
 
+    def _calibrate(self, x: ArrayLike, *, for_good: bool) -> None:
+        if self._importer and (for_good or not self._has_met_samples) and np.size(x):
+            outputs, frozen = self.network.outputs, self.network.frozen
+            self.pretrained = self._importer.for_raw(as_rows(x, prod(self.shape)), outputs)
+            self.network = replace(self.pretrained.network, outputs=outputs, frozen=frozen)
+            self.deployment.rearrange(self.network)
+            self._initialise()
+            self._importer, self._has_met_samples = None if for_good else self._importer, True
+
     def _initialise(self) -> None:
         memory, device, rule = self.memory, self.device, self.rule()
         if memory.penalties:  # Later tasks add the pull: find out now if that is too long.
@@ -232,6 +259,10 @@ class Learner(LearnerView):
         self.deployment.load(rule)
         for layer, region in enumerate(memory.weights):
             device.write(region, initial_codes(self.network, layer, self.settings))
+        if self.pretrained:
+            starting = self.pretrained.starting_codes(self.network.outputs)
+            for region, codes in zip(memory.weights, starting, strict=True):
+                device.write(region, codes)
         key = int(self.random("dither").randint(1 << 32, dtype="u4"))
         device.write(memory.registers, [key, 0])
         start_decay(self)

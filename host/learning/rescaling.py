@@ -27,7 +27,7 @@ _CROWDED, _ROOMY = 0.75 * WORD_MAX, 0.6 * WORD_MAX
 
 def can_rescale(learner: LearnerView, methods: Sequence[Method], scales: int) -> bool:
     """Whether the inputs' scale may change, where they take turns at so many different ones."""
-    if _is_rigid(learner, methods):
+    if _is_rigid(learner, methods) or learner.pretrained:
         return False
     network = learner.network
     sizes = {network.inputs, network.shapes[0][0]}

@@ -14,6 +14,7 @@ from unfading.rtl import isa
 from unfading.rtl.errors import UnfadingError
 from unfading.sim.output_ops import softmax_rows
 
+from ..networks.pretrained import Pretrained
 from ..seeding import generator
 from ..settings.training import Settings
 from .deployment import Deployment
@@ -32,6 +33,8 @@ class LearnerView:
     #: Of one sample.
     shape: tuple[int, ...]
     network: Network
+    #: What the network started as, if it was imported.
+    pretrained: Pretrained | None
     deployment: Deployment
     #: Tasks consolidated, and samples learned from, so far.
     task: int
@@ -52,6 +55,8 @@ class LearnerView:
         """Each layer's learning rate at the start of the current task."""
         settings = self.settings
         rate = settings.rate * (settings.later_rate if self.task else 1)
+        if self.pretrained:
+            return tuple(rate * pace for pace in self.pretrained.paces)
         return rate / settings.contrast, *(rate,) * (len(self.memory.weights) - 1)
 
     def random(self, *purpose: str | int) -> np.random.RandomState:

@@ -1,5 +1,6 @@
 """The networks that ``--network`` names."""
 
+from dataclasses import replace
 from math import isqrt, prod
 
 from unfading.firmware.layers.convolution import convolutions
@@ -8,6 +9,7 @@ from unfading.rtl.errors import UnfadingError
 
 from ..settings.training import Settings
 from .bodies import cnn1d, resnet8
+from .pretrained import Pretrained
 from .resnet_recipe import FEATURES
 
 _LENET5_FILTERS = (6, 16)
@@ -35,8 +37,17 @@ def _series_shape(shape: tuple[int, ...]) -> tuple[int, int]:
     return shape[0], prod(shape[1:])
 
 
-def build_network(shape: tuple[int, ...], outputs: int, settings: Settings) -> Network:
+def build_network(
+    shape: tuple[int, ...], outputs: int, settings: Settings, pretrained: Pretrained | None = None
+) -> Network:
     """The part that learns on the device, for samples of this shape."""
+    if pretrained:
+        return replace(pretrained.network, outputs=outputs)
+    if (settings.input_mean, settings.input_std, settings.output_labels) != ((0,), (1,), ()):
+        raise UnfadingError(
+            "input_mean, input_std and output_labels describe a network in an ONNX file, and "
+            f"{settings.network} is none. Leave them out."
+        )
     dense = (settings.hidden, outputs, settings.weight_point)
     if settings.network == "mlp":
         return Network(prod(shape), *dense)

@@ -11,6 +11,9 @@ from onnx import helper, numpy_helper
 #: Old enough for the runtimes in use.
 _OPSET, _IR_VERSION = 17, 8
 
+#: The note on a node that only rounds or clips as the core does. An import passes over those.
+IMITATES_THE_CORE = "as on the core"
+
 #: The element type and the shape of each, by name.
 Ports = Mapping[str, tuple[int, Sequence[int | str]]]
 
@@ -32,6 +35,10 @@ class Graph:
         name = name or f"{op.lower()}{len(self.nodes)}"
         self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
         return name
+
+    def imitate(self, op: str, *inputs: str, name: str = "") -> str:
+        """The same, for a node that only rounds or clips as the core does."""
+        return self.add(op, *inputs, name=name, doc_string=IMITATES_THE_CORE)
 
     def model(self, inputs: Ports, outputs: Ports) -> onnx.ModelProto:
         """All that was added, with these ends: by name, an element type and a shape."""

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from unfading.firmware.network import Network
 from unfading.rtl.errors import UnfadingError
 
-from ..datasets.scaling import Scaling
+from ..datasets.scaling import LEAST, MOST, Scaling
+from ..datasets.summary import parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +24,14 @@ class Pretrained:
     paces: Sequence[float]
     #: The label that each of the file's outputs stands for, where that is known.
     labels: Sequence[str | None]
+    #: Makes the network's inputs of raw values.
+    scaling: Scaling
+    #: Its logits are this many times the file's.
+    gain: float
     #: The file's output that each of a learner's starts as. The others start at zero.
     columns: Sequence[int | None] = ()
-    #: For a learner that is given raw values. Otherwise they have been scaled already.
-    scaling: Scaling | None = None
+    #: Whether its learner is given raw values. Otherwise they have been scaled already.
+    takes_raw: bool = False
 
     def answering(self, labels: Sequence[str]) -> Pretrained:
         """The same for a learner whose outputs have these labels."""
@@ -41,21 +46,17 @@ class Pretrained:
             chosen[:, output] = 0 if column is None else top[:, column]
         return [*below, chosen]
 
-    def inputs(self, x: np.ndarray) -> np.ndarray:
-        """What the network takes for the rows that its learner is given."""
-        return x if self.scaling is None else scaled(x, self.scaling)
-
-
-def scaled(x: np.ndarray, scaling: Scaling) -> np.ndarray:
-    """Rows of raw values as a ``Learner``'s inputs. Bytes stay as they are where they can."""
-    if scaling.of_pixels and x.dtype == np.uint8:
-        return x
-    inputs = np.empty(x.shape, np.float32)
-    for start in range(0, len(x), 1024):
-        inputs[start:][:1024] = (x[start:][:1024] - np.array(scaling.offset)) / scaling.spread
-    if inputs.size and not scaling.least[0] <= inputs.min() <= inputs.max() <= scaling.most[0]:
-        raise UnfadingError(
-            f"The samples run from {x.min():g} to {x.max():g}, far outside the range of those that "
-            "the network was calibrated on. Check their units."
-        )
-    return inputs
+    def scaled(self, x: np.ndarray) -> np.ndarray:
+        """Rows of raw values as the network's inputs. Bytes stay as they are where they can."""
+        scaling = self.scaling
+        if scaling.of_pixels and x.dtype == np.uint8:
+            return x
+        inputs = np.empty(x.shape, np.float32)
+        for rows, part in parts(x):
+            inputs[rows] = (part - scaling.offset) / scaling.spread
+        if inputs.size and not LEAST <= inputs.min() <= inputs.max() <= MOST:
+            raise UnfadingError(
+                f"The samples run from {x.min():g} to {x.max():g}, far outside the range of those "
+                "that the network was calibrated on. Check their units."
+            )
+        return inputs

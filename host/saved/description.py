@@ -3,15 +3,17 @@
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, InstanceOf
 
 from unfading.rtl.errors import UnfadingError
 
 from ..datasets.raw_data import RawData
 from ..datasets.readers import Data, read_data
 from ..datasets.scaling import Scaling
+from ..networks.pretrained import Pretrained
 from ..settings.reading import LASTING, Reading
 from ..settings.training import Settings
+from .pretrained import saved_pretrained
 from .snapshots import Snapshot
 
 
@@ -25,11 +27,19 @@ class Description(BaseModel):
     labels: list[str]
     #: The first output of each task and the one after its last, where tasks have their own.
     heads: list[tuple[int, int]] = []
+    #: The imported network that it started as, which a snapshot holds by itself.
+    pretrained: InstanceOf[Pretrained] | None = Field(default=None, exclude=True)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
         """The one that a snapshot was saved with."""
-        return cls.model_validate(snapshot.facts["description"])
+        pretrained = {"pretrained": saved_pretrained(snapshot)}
+        return cls.model_validate(snapshot.facts["description"] | pretrained)
+
+    @property
+    def start(self) -> Pretrained | None:
+        """That network for a new learner with these labels."""
+        return self.pretrained and self.pretrained.answering(self.labels)
 
     def read(self, source: Data, y: Any = None, *, labelled: bool, **changes: Any) -> RawData:
         """Read data like that which the network has learned from."""

@@ -14,8 +14,11 @@ import tomli_w
 from unfading.rtl.errors import UnfadingError
 
 from ..files import read_toml, write_atomically
+from ..networks.pretrained import Pretrained
 from ..settings.experiment import Experiment, Hardware
+from ..settings.training import NETWORKS
 from .migrations import FORMAT, migrated_config
+from .pretrained import saved_pretrained
 from .snapshots import Snapshot
 
 CONFIG, RESULT = "config.toml", "result.json"
@@ -83,6 +86,14 @@ def earlier_settings(folder: Path, given: dict[str, Any], resume: bool) -> dict[
     earlier = read_config(folder / CONFIG)
     moved = given.get("device", earlier.get("device")) != earlier.get("device")
     return {name: value for name, value in earlier.items() if not (moved and name in _HARDWARE)}
+
+
+def earlier_network(folder: Path) -> Pretrained | None:
+    """The imported network of the run in the folder, if it has one."""
+    for path in folder / CHECKPOINT, folder / LEARNER:
+        if path.exists() and read_toml(folder / CONFIG).get("network", "mlp") not in NETWORKS:
+            return saved_pretrained(Snapshot.read(path))
+    return None
 
 
 def check_unchanged(folder: Path, now: Experiment) -> None:

@@ -15,6 +15,7 @@ from ..learning.growth import grown_state, laid_over
 from ..learning.learner import Learner
 from ..learning.samples import Rows
 from ..learning.schedule import Lesson
+from .pretrained import saved_pretrained, with_pretrained
 from .snapshots import Snapshot
 
 _OUTPUT_LAYER = "prediction/output layer"
@@ -44,7 +45,11 @@ def load_learner(
     if "made_with" not in snapshot.facts:
         raise UnfadingError(f"{path} is part of a folder. Open that with Classifier or Predictor.")
     learner = Learner(
-        **snapshot.facts["made_with"], device=device, methods=methods, plugins=plugins
+        **snapshot.facts["made_with"],
+        device=device,
+        methods=methods,
+        plugins=plugins,
+        pretrained=saved_pretrained(snapshot),
     )
     try:
         restore(learner, snapshot)
@@ -76,7 +81,8 @@ def capture(learner: Learner, **facts: Any) -> Snapshot:
         "epochs": [{each.name: int(n) for each, n in epoch.items()} for epoch in learner.epochs],
         "diagnoses": learner.diagnoses,
     }
-    return Snapshot(arrays, facts | {"learner": position})
+    pretrained = None if learner.awaits_calibration else learner.pretrained
+    return with_pretrained(Snapshot(arrays, facts | {"learner": position}), pretrained)
 
 
 def restore(learner: Learner, snapshot: Snapshot) -> None:
@@ -138,7 +144,7 @@ def capture_weights(learner: Learner, **facts: Any) -> Snapshot:
     """Enough to predict with."""
     layers = zip(learner.memory.weights, learner.codes(), strict=True)
     arrays: dict[str, np.ndarray] = {f"device/{region.name}": codes for region, codes in layers}
-    return for_prediction(Snapshot(arrays, facts), learner)
+    return for_prediction(with_pretrained(Snapshot(arrays, facts), learner.pretrained), learner)
 
 
 def for_prediction(snapshot: Snapshot, learner: Learner) -> Snapshot:

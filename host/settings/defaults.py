@@ -6,6 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from .training import NETWORKS
+
 
 def tuned(
     values: Mapping[str, Any], given: Collection[str], method: str, parts: set[str]
@@ -16,8 +18,10 @@ def tuned(
     """
     values = dict(values)
     kind, _, data_set = values.get("benchmark", "").partition("-")
+    facts = {"kind": kind, "set": data_set, "method": method}
+    facts |= {} if values["network"] in NETWORKS else {"network": "imported"}
     for rule in _rules():
-        when, known = dict(rule["when"]), values | {"kind": kind, "set": data_set, "method": method}
+        when, known = dict(rule["when"]), values | facts
         every, some = set(when.pop("parts", [])), set(when.pop("any_part", []))
         has_parts = every <= parts and (not some or some & parts)
         if has_parts and all(_meets(known.get(name), when[name]) for name in when):

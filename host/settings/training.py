@@ -1,10 +1,25 @@
 """The settings of a learner. ``--set`` and the API's keywords both reach them by name."""
 
+import os
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic_core import PydanticCustomError
 
 from .group import Checked, Listed
+
+NETWORKS = "mlp", "lenet5", "resnet8", "cnn1d", "resnet18"
+
+
+def _network(given: object) -> object:
+    """A file's path is made absolute, so that a folder means the same one from anywhere."""
+    name = os.fspath(given) if isinstance(given, os.PathLike) else given
+    if isinstance(name, str) and name.lower().endswith(".onnx"):
+        return os.path.abspath(Path(name).expanduser())  # noqa: PTH100 (links stay as they are)
+    if name not in NETWORKS:
+        raise PydanticCustomError("network", f"It should be {', '.join(NETWORKS)} or an .onnx file")
+    return name
 
 
 class Settings(Checked):
@@ -17,17 +32,24 @@ class Settings(Checked):
     """Parts joined by `+`."""
     preset: Literal["tuned", "paper"] = "tuned"
     """Where the other defaults come from: our tuning, or Park and Suh's rules as written."""
-    network: Literal["mlp", "lenet5", "resnet8", "cnn1d", "resnet18"] = "mlp"
+    network: Annotated[str, BeforeValidator(_network)] = "mlp"
     """What comes before the hidden layers: nothing, two convolutions, a small ResNet, three
-    convolutions along a series, or a large ResNet that is frozen on the host."""
+    convolutions along a series, or a large ResNet that is frozen on the host. Or the path of an
+    `.onnx` file, whose network goes on learning."""
+    input_mean: Annotated[Listed[float], Field(min_length=1)] = (0.0,)
+    """An imported network is given each raw value minus this: one number, or one a channel."""
+    input_std: Annotated[Listed[Annotated[float, Field(gt=0)]], Field(min_length=1)] = (1.0,)
+    """And then divided by this."""
+    output_labels: Listed[Annotated[str, Field(coerce_numbers_to_str=True)]] = ()
+    """The label of each of an imported network's outputs. By default, the labels in order."""
     hidden: Listed[Annotated[int, Field(ge=1)]] = (400, 400)
     """The widths of up to four hidden layers."""
     frozen: int = Field(0, ge=0)
     """The first so many layers that have weights do not learn."""
     seed: int = Field(0, ge=0)
     """Decides the first weights, the order of samples, the dither and the tasks."""
-    epochs: int = Field(3, ge=1)
-    """Passes over each task."""
+    epochs: int = Field(3, ge=0)
+    """Passes over each task; 0 only tests."""
     most_steps: int = Field(0, ge=0)
     """Train until the mistakes stop falling, for at most this many steps a task, in place of
     `epochs` if those are fewer; 0 is off."""
@@ -58,3 +80,8 @@ class Settings(Checked):
     """Steps between two applications of a method's penalty, or of weight decay."""
     method_arguments: dict[str, dict[str, bool | int | float | str]] = Field(default_factory=dict)
     """For each method that was given as an instance, the plain arguments that it was made with."""
+
+    @property
+    def imports(self) -> bool:
+        """Whether the network comes from an ONNX file."""
+        return self.network not in NETWORKS

@@ -146,7 +146,9 @@ class FloatNetwork:
                     )
                     gradient = under.reshape(*under.shape[:2], -1).mT @ each[:, :, 0]
                 steps[node].see(np.concatenate([gradient, each.sum(axis=1)], axis=1))
-            for target, more in zip([source, *added], [_scattered(layer, shares), own], strict=False):
+            for target, more in zip(
+                [source, *added], [_scattered(layer, shares), own], strict=False
+            ):
                 deltas[target] = deltas.get(target, 0) + more
 
 

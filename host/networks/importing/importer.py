@@ -1,9 +1,9 @@
 """The whole way from the setting ``network`` and some samples to a ``Pretrained`` network."""
 
 import json
-import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 
@@ -20,10 +20,7 @@ from ...settings.training import Settings
 from ..pretrained import Pretrained
 from .calibration import Calibrated, calibrate
 from .inputs import fit_inputs, units
-from .outputs import checked_names, describe, guessed_names
-
-#: Tells the user, at the level ``INFO``, what was made of the file.
-log = logging.getLogger("unfading.host.networks")
+from .outputs import checked_names, guessed_names
 
 #: Calibration takes this many samples from all over the data, and these that lie farthest out.
 _TYPICAL, _EXTREME = 240, 16
@@ -36,6 +33,8 @@ class Importer:
 
     def __init__(self, settings: Settings, shape: tuple[int, ...]) -> None:
         self._path, self._shape = Path(settings.network), shape
+        if settings.hidden:
+            raise UnfadingError("An imported network has its own layers. Leave out --hidden.")
         try:
             from .reading import load_model, read_network
         except ModuleNotFoundError as error:
@@ -50,27 +49,16 @@ class Importer:
                 named = json.loads(notes.get("labels", "[]"))
             self._names = checked_names(named, self._network.network.outputs) if named else None
 
-    def made_up_samples(self) -> np.ndarray:
-        """For want of real ones: bytes for an image, and otherwise what a network is usually
-        given, which is numbers of about one. They have every contrast up to that."""
-        random, (offset, unit) = generator(0, "calibration"), self._units
-        noise = random.random_sample((_EXTREME, prod(self._shape)))
-        noise *= np.arange(1, _EXTREME + 1)[:, None] / _EXTREME
-        noise[::2] = noise[::2].max(axis=1, keepdims=True) * (noise[::2] > noise[::2].mean())
-        if len(self._shape) == 3:
-            return (noise * 256).astype(np.uint8)
-        return offset + unit * 4 * (noise - noise.mean(axis=1, keepdims=True))
-
     def calibrated(
         self,
         x: np.ndarray,
         y: NDArray[np.int64] | None,
         labels: Sequence[str],
         like: Scaling | None = None,
-    ) -> tuple[Pretrained, Scaling]:
-        """The network for rows of raw values like ``x``, and the scaling that those then need.
+    ) -> Pretrained:
+        """The network for rows of raw values like ``x``, with an output for each of the ``labels``.
 
-        ``y`` are their places in ``labels``, if known. The scaling keeps the names of ``like``.
+        ``y`` are the rows' places in those, if known. Its scaling keeps the names of ``like``.
         """
         offset, unit = self._units
         typical = some(np.arange(len(x)) if y is None else np.argsort(y, kind="stable"), _TYPICAL)
@@ -92,20 +80,25 @@ class Importer:
         names = self._names or guessed_names(
             labels, outputs, None if y is None else y[rows], answers
         )
-        self._gain = result.gain
-        return Pretrained(result.network, result.codes, result.paces, names), scaling
+        made = Pretrained(result.network, result.codes, result.paces, names, scaling, result.gain)
+        return made.answering(labels)
 
-    def announce(self, pretrained: Pretrained, labels: Sequence[str]) -> None:
-        """Say what the latest calibration made of the file."""
-        weights = sum(each.size for each in pretrained.codes)
-        log.info(f"Imported {self._path.name}: {pretrained.network}, with {weights:,} weights")
-        if self._gain < 1:
-            log.info(
-                f"Its logits are divided by {1 / self._gain:g} to fit the core, which changes no "
-                "answer. If it was trained on smaller inputs than these, set input_std."
-            )
-        for line in describe(list(pretrained.labels), labels):
-            log.info(line)
+    def for_raw(self, x: np.ndarray | None, outputs: int) -> Pretrained:
+        """The same for a learner that is given raw values and numbers for labels."""
+        rows = self._made_up_samples() if x is None else x
+        labels = list(map(str, range(outputs)))
+        return replace(self.calibrated(rows, None, labels), takes_raw=True)
+
+    def _made_up_samples(self) -> np.ndarray:
+        """For want of real ones: bytes for an image, and otherwise what a network is usually
+        given, which is numbers of about one. They have every contrast up to that."""
+        random, (offset, unit) = generator(0, "calibration"), self._units
+        noise = random.random_sample((_EXTREME, prod(self._shape)))
+        noise *= np.arange(1, _EXTREME + 1)[:, None] / _EXTREME
+        noise[::2] = noise[::2].max(axis=1, keepdims=True) * (noise[::2] > noise[::2].mean())
+        if len(self._shape) == 3:
+            return (noise * 256).astype(np.uint8)
+        return offset + unit * 4 * (noise - noise.mean(axis=1, keepdims=True))
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:

@@ -8,12 +8,9 @@ from numpy.typing import NDArray
 from unfading.rtl.errors import UnfadingError
 
 from ...datasets.labels import written
-from ...datasets.wording import quoted
 
 #: The label of each output, where it has one.
 type Names = list[str | None]
-
-_MOST_SHOWN = 100
 
 
 def checked_names(given: Sequence[str], outputs: int) -> Names:
@@ -39,7 +36,9 @@ def guessed_names(
         np.add.at(votes, (y, answers), 1)
         shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
         for names in _guesses(labels, shares):
-            right = [shares[labels.index(name), n] for n, name in enumerate(names) if name in labels]
+            right = [
+                shares[labels.index(name), n] for n, name in enumerate(names) if name in labels
+            ]
             if len(right) > 1 and np.mean(right) > (1 + 1 / outputs) / 2:
                 return names
     return [None] * outputs
@@ -55,18 +54,3 @@ def _guesses(labels: Sequence[str], shares: NDArray[np.float64]) -> Iterator[Nam
     if (np.diff(columns) > 0).all():
         names = {column: labels[row] for row, column in zip(rows, columns, strict=True)}
         yield [names.get(output) for output in outputs]
-
-
-def describe(names: Names, labels: Sequence[str]) -> Iterator[str]:
-    """The mapping, in lines for the user."""
-    kept = [f"{n} is {quoted(name)}" for n, name in enumerate(names) if name in labels]
-    new = [quoted(label) for label in dict.fromkeys(labels) if label not in names]
-    if not kept:
-        yield (
-            f"None of its {len(names)} outputs stands for one of these labels, so it gets a new "
-            "output layer. If some do, set output_labels."
-        )
-        return
-    for title, items in ("Its outputs", kept), ("New outputs", new):
-        if items:
-            yield f"{title}: {', '.join(items[:_MOST_SHOWN])}{', ...' * (len(items) > _MOST_SHOWN)}"

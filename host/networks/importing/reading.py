@@ -39,7 +39,9 @@ def load_model(path: Path) -> onnx.ModelProto:
     if not (model.graph.node and versions):
         raise UnfadingError("it holds no network of ONNX's standard operators.")
     if max(versions) < _OLDEST_OPSET:
-        raise UnfadingError(f"its opset is {max(versions)}. Export it with {_OLDEST_OPSET} or later.")
+        raise UnfadingError(
+            f"its opset is {max(versions)}. Export it with {_OLDEST_OPSET} or later."
+        )
     if (weights := sum(prod(each.dims) for each in model.graph.initializer)) > MOST_ENTRIES:
         raise UnfadingError(f"it has {weights:,} weights, and the limit is {MOST_ENTRIES:,}.")
     try:
@@ -70,10 +72,10 @@ def read_network(model: onnx.ModelProto, shape: tuple[int, ...]) -> Fused:
             errors.append((len(tracer.nodes), error))
         except (Unsupported, TypeError, ValueError) as error:
             raise UnfadingError(f"its weights or its output are malformed: {error}.") from error
-    if len(found) > 1 and len(shape) == 3:
+    if len(found) > 1 and shape != (shape[0], shape[0]):  # A square is taken as it is given.
         raise UnfadingError(
-            f"it takes {prod(shape):,} numbers without saying whether an image's channels come "
-            "first or last. Export it with an image for its input, or give flat samples in the "
+            f"it takes {prod(shape):,} numbers without saying whether the channels come first or "
+            "last. Export it with an image or a series for its input, or give flat samples in the "
             "order that it expects."
         )
     if found:

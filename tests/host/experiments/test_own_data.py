@@ -12,7 +12,7 @@ DATA = {"x": ROWS[:, None] * 1.0, "y": np.array([10, 2, 2, 2])[ROWS % 4]}
 
 
 def held_out(data=DATA, **settings):
-    dataset, scaling = load_own(data, Experiment(benchmark="split", **settings))
+    dataset, scaling, _ = load_own(data, Experiment(benchmark="split", **settings))
     return np.rint(dataset.test.x[:, 0] * scaling.spread + scaling.offset).astype(int).tolist()
 
 
