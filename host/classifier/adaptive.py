@@ -45,8 +45,15 @@ from .verdict import Verdict
 
 DEFAULT_METHOD = "replay"
 #: The learner's arrays are laid out by these, so they last as long as it does.
-_LASTING = ("preset", "network", "hidden", "weight_decay")
-_LASTING += ("input_mean", "input_std", "output_labels")
+_LASTING = (
+    "preset",
+    "network",
+    "hidden",
+    "weight_decay",
+    "input_mean",
+    "input_std",
+    "output_labels",
+)
 #: A folder that has no summary of its data, and no samples to make one of, is taken to have seen
 #: this many of each class, within so many spreads of the offset.
 _GUESSED_COUNT, _GUESSED_REACH = 10, 4

@@ -31,7 +31,8 @@ def with_pretrained(snapshot: Snapshot, pretrained: Pretrained | None) -> Snapsh
         "network": _fields(pretrained.network) | {"body": body},
         "scaling": pretrained.scaling.model_dump(),
     }
-    arrays = {f"{_PART}/{layer}": codes for layer, codes in enumerate(facts.pop("codes"))}
+    del facts["codes"]
+    arrays = {f"{_PART}/{layer}": codes for layer, codes in enumerate(pretrained.codes)}
     return Snapshot(snapshot.arrays | arrays, snapshot.facts | {_PART: facts})
 
 
@@ -44,7 +45,7 @@ def saved_pretrained(snapshot: Snapshot) -> Pretrained | None:
     )
     arrays = snapshot.part(_PART)
     parts = {
-        "network": Network(**_tupled(facts["network"]) | {"body": body}),
+        "network": Network(**_tupled(facts["network"] | {"body": body})),
         "codes": [arrays[str(layer)] for layer in range(len(arrays))],
         "scaling": Scaling.model_validate(facts["scaling"]),
     }

@@ -98,7 +98,7 @@ def _scales(network: FloatNetwork, sizes: Sizes, input_scale: float) -> dict[int
         for node in range(last)
         for each in network.inputs(node)[node in network.matrices :]
     )
-    scales = {}
+    scales: dict[int, float] = {}
     for group in _groups(range(SAMPLE, last), ties):
         if SAMPLE in group:
             scales |= dict.fromkeys(group, input_scale)

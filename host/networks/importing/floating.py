@@ -7,7 +7,7 @@ order, so BLAS gives the same bits on every machine.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import frexp, prod
+from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -21,7 +21,7 @@ from unfading.firmware.network import Network
 
 from ...portable import Floats
 
-_BITS, _VALUES_AT_ONCE = 17, 1 << 20
+_BITS, _LEAST_EXPONENT, _VALUES_AT_ONCE = 17, -400, 1 << 20
 
 
 @dataclass
@@ -85,40 +85,34 @@ class FloatNetwork:
         """On these rows of inputs. The error is that of mistaking the runner-up for the answer."""
         outputs, deltas, gradients = ([Size() for _ in self.nodes] for _ in range(3))
         logits = []
-        for rows in self._lots(x):
+        for rows in self._lots(x, backward):
             values = self._forward(rows, outputs)
             logits.append(values[len(self.nodes) - 1])
             if backward:
                 self._backward(values, deltas, gradients)
         return Sizes(outputs, deltas, gradients, np.concatenate(logits))
 
-    @cached_property
-    def _rows(self) -> dict[int, Floats]:
-        return {node: _coarse(matrix[:-1]) for node, matrix in self.matrices.items()}
-
-    def _lots(self, x: Floats) -> Iterator[Floats]:
-        windows = (prod((*each.kernel, *each.image)) for each in self.network.body)
-        step = max(_VALUES_AT_ONCE // max(*windows, *(each.size for each in self.weights), 1), 1)
+    def _lots(self, x: Floats, backward: bool) -> Iterator[Floats]:
+        sizes = [prod((*each.kernel, *each.image)) for each in self.network.body]
+        sizes += [each.size if backward else len(each) for each in self.weights]
+        step = max(_VALUES_AT_ONCE // max(sizes), 1)
         return (x[start : start + step] for start in range(0, len(x), step))
 
     def _forward(self, x: Floats, sizes: list[Size]) -> dict[int, Floats]:
         """Each node's outputs, a row a sample."""
-        values = {SAMPLE: _coarse(x)}
+        values = {SAMPLE: x}
         for node, layer in enumerate(self.nodes):
             source, *added = (values[each] for each in self.inputs(node))
-            under = _windows(layer, source)
-            if node not in self.matrices:
-                sums = under.max(axis=2) if isinstance(layer, MaxPooling) else under.mean(axis=2)
-            elif _is_depthwise(layer):
-                sums = (under * self._rows[node]).sum(axis=2) + self.matrices[node][-1]
+            if node in self.matrices:
+                sums = _weighed(layer, source, self.matrices[node][:-1]) + self.matrices[node][-1]
             else:
-                rows = self._rows[node]
-                sums = under.reshape(-1, len(rows)) @ rows + self.matrices[node][-1]
+                under = _windows(layer, source)
+                sums = under.max(axis=2) if isinstance(layer, MaxPooling) else under.mean(axis=2)
             sums = sums.reshape(len(x), -1)
             if added:
                 sizes[node].reach(sums)
                 sums = sums + added[0]
-            values[node] = _coarse(np.maximum(sums, 0) if layer.rectified else sums)
+            values[node] = np.maximum(sums, 0) if layer.rectified else sums
             sizes[node].see(values[node])
         return values
 
@@ -130,35 +124,55 @@ class FloatNetwork:
             sizes[node].see(own := deltas.pop(node))
             own = _coarse(own * (values[node] > 0) if layer.rectified else own)
             source, *added = self.inputs(node)
-            under = _windows(layer, values[source])
+            under = _windows(layer, _coarse(values[source]))
             each = own.reshape(*under.shape[:2], 1, -1)
-            if isinstance(layer, MaxPooling):
+            if node in self.matrices:
+                shares, gradient = _through(layer, under, each, _coarse(self.matrices[node][:-1]))
+                steps[node].see(np.concatenate([gradient, each.sum(axis=1)], axis=1))
+            elif isinstance(layer, MaxPooling):
                 taps = np.arange(under.shape[2])[:, None]
                 shares = each * (under.argmax(axis=2, keepdims=True) == taps)
-            elif node not in self.matrices:
-                shares = np.broadcast_to(each / under.shape[2], under.shape)
             else:
-                if _is_depthwise(layer):
-                    shares, gradient = each * self._rows[node], (under * each).sum(axis=1)
-                else:
-                    shares = (each.reshape(-1, each.shape[3]) @ self._rows[node].T).reshape(
-                        under.shape
-                    )
-                    gradient = under.reshape(*under.shape[:2], -1).mT @ each[:, :, 0]
-                steps[node].see(np.concatenate([gradient, each.sum(axis=1)], axis=1))
-            for target, more in zip(
-                [source, *added], [_scattered(layer, shares), own], strict=False
-            ):
-                deltas[target] = deltas.get(target, 0) + more
+                shares = np.broadcast_to(each / under.shape[2], under.shape)
+            deltas[source] = deltas.get(source, 0) + _scattered(layer, shares)
+            for target in added:
+                deltas[target] = deltas.get(target, 0) + own
+
+
+def _weighed(layer: Layer | Dense, source: Floats, rows: Floats) -> Floats:
+    """Each channel is rounded in a unit of its own, so that a quiet one counts in full."""
+    if _is_depthwise(layer):
+        return (_windows(layer, source) * rows).sum(axis=2)
+    channels = source.reshape(-1, layer.input_shape[-1])
+    largest = np.abs(channels).max(axis=0)
+    units = _units(largest)
+    under = _windows(layer, np.rint(channels / units).reshape(source.shape))
+    rows = rows * np.resize(units * (largest > 0), (len(rows), 1))
+    units = _units(np.abs(rows).max(axis=0))
+    return under.reshape(-1, len(rows)) @ np.rint(rows / units) * units
+
+
+def _through(
+    layer: Layer | Dense, under: Floats, deltas: Floats, rows: Floats
+) -> tuple[Floats, Floats]:
+    """What each entry ``under`` the window gets of the deltas, and each sample's gradient."""
+    if _is_depthwise(layer):
+        return deltas * rows, (under * deltas).sum(axis=1)
+    shares = deltas.reshape(-1, rows.shape[1]) @ rows.T
+    return shares.reshape(under.shape), under.reshape(*under.shape[:2], -1).mT @ deltas[:, :, 0]
 
 
 def _is_depthwise(layer: Layer | Dense) -> bool:
     return isinstance(layer, Convolution) and layer.depthwise
 
 
+def _units(largest: Floats) -> Floats:
+    return np.ldexp(1.0, np.maximum(np.frexp(largest)[1], _LEAST_EXPONENT) - _BITS)
+
+
 def _coarse(values: Floats) -> Floats:
-    bits = _BITS - frexp(max(values.max(), -values.min(), 1e-200))[1]
-    return np.rint(values * 2.0**bits) * 2.0**-bits
+    unit = _units(np.abs(values).max())
+    return np.rint(values / unit) * unit
 
 
 def _windows(layer: Layer | Dense, rows: Floats) -> Floats:

@@ -42,12 +42,12 @@ class Importer:
         with self._blamed():
             model = load_model(self._path)
             fused = read_network(model, shape)
-            self._network, self._units = fused.network, units(fused, settings, shape)
+            self.network, self._units = fused.network, units(fused, settings, shape)
             named = settings.output_labels
             if not named and model.producer_name == "unfading":
                 notes = {each.key: each.value for each in model.metadata_props}
                 named = json.loads(notes.get("labels", "[]"))
-            self._names = checked_names(named, self._network.network.outputs) if named else None
+            self._names = checked_names(named, self.network.network.outputs) if named else None
 
     def calibrated(
         self,
@@ -55,6 +55,8 @@ class Importer:
         y: NDArray[np.int64] | None,
         labels: Sequence[str],
         like: Scaling | None = None,
+        *,
+        checked: bool = True,
     ) -> Pretrained:
         """The network for rows of raw values like ``x``, with an output for each of the ``labels``.
 
@@ -72,10 +74,11 @@ class Importer:
             raise UnfadingError("The samples hold values that are not finite numbers.")
 
         like = like or Scaling(shape=self._shape)
-        network, scaling, input_scale = fit_inputs(self._network, offset, unit, raw, like)
+        network, scaling, input_scale = fit_inputs(self.network, offset, unit, raw, like)
         with self._blamed(), np.errstate(over="raise", invalid="raise"):
             result = calibrate(network, (raw - scaling.offset) / scaling.spread, input_scale)
-            _check_agreement(result, scaling.codes(raw))
+            if checked:
+                _check_agreement(result, scaling.codes(raw))
         answers, outputs = result.logits.argmax(axis=1), result.network.outputs
         names = self._names or guessed_names(
             labels, outputs, None if y is None else y[rows], answers
@@ -85,11 +88,11 @@ class Importer:
 
     def for_raw(self, x: np.ndarray | None, outputs: int) -> Pretrained:
         """The same for a learner that is given raw values and numbers for labels."""
-        rows = self._made_up_samples() if x is None else x
+        rows = self.made_up_samples() if x is None else x
         labels = list(map(str, range(outputs)))
-        return replace(self.calibrated(rows, None, labels), takes_raw=True)
+        return replace(self.calibrated(rows, None, labels, checked=x is not None), takes_raw=True)
 
-    def _made_up_samples(self) -> np.ndarray:
+    def made_up_samples(self) -> np.ndarray:
         """For want of real ones: bytes for an image, and otherwise what a network is usually
         given, which is numbers of about one. They have every contrast up to that."""
         random, (offset, unit) = generator(0, "calibration"), self._units

@@ -152,7 +152,7 @@ def _reduction(call: Call) -> Tensor:
         raise Unsupported("reduces something other than whole lines or columns of each channel")
     kind = Kind.MAXIMUM if call.operator == "ReduceMax" else Kind.MEAN
     frame = Frame((height // kernel[0], width // kernel[1], channels))
-    kept = bool(call.attributes.get("keepdims", 1))
+    kept = call.attributes.get("keepdims", 1)
     firsts = np.ravel_multi_index([each.min(axes, keepdims=kept) for each in where], frame.image)
     result = Tensor(Node(kind, frame, [source.node], kernel=kernel), np.asarray(firsts))
     return _affine(result, prod(kernel), 0) if call.operator == "ReduceSum" else result

@@ -117,7 +117,7 @@ class Tracer:
             [helper.make_empty_tensor_value_info(name) for name in names if name]
             for names in (given, node.output)
         )
-        graph = helper.make_graph([node], "one node", *ports)
+        graph = helper.make_graph([node], "one node", next(ports), next(ports))
         results: Any = ReferenceEvaluator(graph, opsets={"": self._version}).run(None, given)
         return np.asarray(results[0])
 
