@@ -27,6 +27,8 @@ _BOOST, _BOOSTED_SAMPLES = 3, 12_000
 #: The weights shrink as under a prior with this precision for each feature, up to so many; and no
 #: more than they would with so many samples.
 _PRIOR, _PRIOR_FEATURES, _FEWEST_SAMPLES = 1 / 4, 20, 2500
+#: The same for cnn1d, whatever its inputs.
+_SERIES_PRIOR, _FEWEST_SERIES = 2.5, 250
 #: Beside loud classes the quiet ones need large weights, so there is as little as this of that.
 _LEAST_EVEN = 1 / 4
 #: The most steps where the weights shrink. Elsewhere long training overfits, so there are this many
@@ -83,6 +85,8 @@ def suited_training(
         chosen["shrink"] = _rounded(prior / max(samples, _FEWEST_SAMPLES) * evenness)
         boost = max(_BOOST * min(_BOOSTED_SAMPLES / samples, 1), 1)
         steps = _MOST_STEPS
+    elif samples and usual.network == "cnn1d":
+        chosen["shrink"] = _rounded(_SERIES_PRIOR / max(samples, _FEWEST_SERIES))
     if usual.network == "mlp":  # Otherwise the dense layers do not see the inputs themselves.
         loudness = max(powers.mean(), powers.max() / _BOOST, 1) / _POWER
         chosen["rate"] = _rounded(min(usual.rate / loudness, max(usual.rate, _RATE * boost)))
