@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from unfading.firmware.device import ENTRY_TYPES, Counts, Device
+from unfading.firmware.layers.layer import Layer
 from unfading.firmware.network import Needs, Rule
 from unfading.rtl.errors import UnfadingError
 
@@ -21,7 +22,7 @@ from ..errors import LearningWarning
 from ..networks.architectures import build_network, image_shape
 from ..networks.backbone import backbone_inputs
 from ..networks.importing.importer import Importer
-from ..networks.initial import initial_codes
+from ..networks.initial import initial_codes, untrained
 from ..networks.pretrained import Pretrained
 from ..settings.training import Settings
 from .augmentation import augments
@@ -45,7 +46,8 @@ class Learner(LearnerView):
 
     ``device`` is ``"model"``, ``"sim"``, a serial port or an open ``Device``. ``methods`` are your
     own, added to those that ``method=`` names, which may come from the files in ``plugins``. Other
-    keywords are settings. ``pretrained`` stands in for the ONNX file that ``network=`` names.
+    keywords are settings. ``pretrained`` stands in for the ONNX file that ``network=`` names,
+    and a ``body`` is a graph of your own in place of any.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class Learner(LearnerView):
         device: str | Device = "model",
         methods: OwnMethods = (),
         plugins: Plugins = (),
+        body: Sequence[Layer] = (),
         pretrained: Pretrained | None = None,
         **settings: Any,
     ) -> None:
@@ -64,6 +67,7 @@ class Learner(LearnerView):
         self.parts, self.methods = catalogue.parts(resolved.method), catalogue.create(resolved)
         self._take(resolved)
         self.shape = tuple(np.atleast_1d(inputs).tolist())
+        pretrained = untrained(body, self.shape, outputs, resolved) if body else pretrained
         #: Kept until the first lesson, whose samples calibrate the file's network for good.
         self._importer = (
             Importer(resolved, self.shape) if resolved.imports and not pretrained else None

@@ -1,16 +1,21 @@
 """The weights that a new network starts with."""
 
-from math import sqrt
+from collections.abc import Sequence
+from math import prod, sqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
 from unfading.firmware.layers.convolution import Convolution
+from unfading.firmware.layers.layer import Layer
 from unfading.firmware.network import Network
+from unfading.rtl.errors import UnfadingError
 from unfading.rtl.formats import WORD_MAX
 
+from ..datasets.scaling import Scaling
 from ..seeding import generator
 from ..settings.training import Settings
+from .pretrained import Pretrained
 
 #: A residual branch starts this small, so that without batch norm each block is near the identity.
 _BRANCH = 1 / 4
@@ -36,3 +41,22 @@ def initial_codes(network: Network, index: int, settings: Settings) -> NDArray[n
         codes = centred.clip(-WORD_MAX, WORD_MAX).astype(np.int16)
     codes[-1] = 0
     return codes
+
+
+def untrained(
+    body: Sequence[Layer], shape: tuple[int, ...], outputs: int, settings: Settings
+) -> Pretrained:
+    """A user's own graph. It takes the place of an imported network, and so is saved as one is."""
+    if settings.network != "mlp":
+        raise UnfadingError(f"Give a body or network={settings.network!r}, not both.")
+    network = Network(prod(shape), settings.hidden, outputs, settings.weight_point, tuple(body))
+    layers = range(len(network.layers))
+    return Pretrained(
+        network,
+        codes=[initial_codes(network, layer, settings) for layer in layers],
+        paces=[1 if layer else 1 / settings.contrast for layer in layers],
+        labels=[None] * outputs,
+        scaling=Scaling(shape=shape),
+        gain=1,
+        columns=list(range(outputs)),
+    )

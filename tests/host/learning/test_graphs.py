@@ -5,10 +5,8 @@ import pytest
 
 from unfading.firmware.layers.convolution import Convolution
 from unfading.firmware.layers.pooling import AveragePooling
-from unfading.firmware.network import Network
-from unfading.host import Learner
+from unfading.host import Learner, UnfadingError, load_learner, save_learner
 from unfading.host.experiments.ranges import value_ranges
-from unfading.host.learning import learner as learning
 from unfading.host.learning.rescaling import make_room, shrink
 
 SAME = {"filters": 4, "kernel": (3, 3), "padding": (1, 1, 1, 1)}
@@ -25,15 +23,12 @@ X = (RANDOM.randint(60, size=(90, 6, 6)) + 180 * (np.arange(6) // 2 == Y[:, None
 )
 
 
-@pytest.fixture
-def make(monkeypatch):
-    network = Network(36, (), 3, body=BODY, head_points=(11,))
-    monkeypatch.setattr(learning, "build_network", lambda *_: network)
-    return lambda **settings: Learner((6, 6), 3, rate=0.05, **settings)
+def make(**settings):
+    return Learner((6, 6), 3, body=BODY, hidden=(), weight_point=11, rate=0.05, **settings)
 
 
 @pytest.mark.parametrize("method", ["sb+ah", "ewc", "si", "distill"])
-def test_every_method_learns_on_a_head_with_no_hidden_layer(make, method):
+def test_every_method_learns_on_a_head_with_no_hidden_layer(method):
     learner = make(method=method)
     for _ in range(2):
         learner.learn(X, Y)
@@ -41,20 +36,20 @@ def test_every_method_learns_on_a_head_with_no_hidden_layer(make, method):
     assert (learner.predict(X) == Y).mean() > 0.9
 
 
-def test_class_means_predict(make):
+def test_class_means_predict():
     learner = make(method="replay", prediction="nearest-mean")
     learner.learn(X, Y)
     assert (learner.predict(X) == Y).mean() > 0.9
 
 
-def test_ranges_are_in_each_layers_own_format(make):
+def test_ranges_are_in_each_layers_own_format():
     ranges = value_ranges(make(), X)
     assert [each.weights.limit for each in ranges] == [2, 8, 1, 16]
     assert [each.activations.limit for each in ranges] == [32, 64, 128, 128]
     assert [each.weights.max for each in ranges] == [each.max() for each in make().weights()]
 
 
-def test_making_room_scales_no_layer_that_is_bypassed(make):
+def test_making_room_scales_no_layer_that_is_bypassed():
     learner = make()
     for region, codes in zip(learner.memory.weights[:3], learner.codes(), strict=False):
         codes[0, 0], codes[-1] = 30_000, 500
@@ -67,7 +62,7 @@ def test_making_room_scales_no_layer_that_is_bypassed(make):
     assert np.abs(learner.frozen().logits(learner.encode(X)) - factor * before).max() < 4
 
 
-def test_frozen_layers_stay_and_can_be_thawed(make):
+def test_frozen_layers_stay_and_can_be_thawed():
     learner = make(frozen=2, method="si")
     for frozen in 2, 3, 0:
         learner.configure(learner.settings.model_copy(update={"frozen": frozen}))
@@ -77,3 +72,18 @@ def test_frozen_layers_stay_and_can_be_thawed(make):
         learner.consolidate()
         same = [np.array_equal(*pair) for pair in zip(before, learner.codes(), strict=True)]
         assert same == [layer < frozen for layer in range(4)]
+
+
+def test_a_saved_learner_keeps_its_graph(tmp_path):
+    learner = make(method="ewc", contrast=0.5)
+    save_learner(learner, tmp_path / "own")
+    loaded = load_learner(tmp_path / "own")
+    for each in learner, loaded:
+        each.learn(X, Y)
+    assert loaded.network == learner.network
+    assert loaded.weights_sha256() == learner.weights_sha256()
+
+
+def test_a_body_is_no_addition_to_a_named_network():
+    with pytest.raises(UnfadingError, match="not both"):
+        make(network="resnet8")
