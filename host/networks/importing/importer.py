@@ -29,18 +29,19 @@ _NEAR_TIE, _LEAST_AGREEMENT = 0.25, 0.98
 
 
 class Importer:
-    """Reads the file that ``settings.network`` names, for samples of this shape."""
+    """Reads the file that ``settings.network`` names, for samples of this shape or of its own."""
 
-    def __init__(self, settings: Settings, shape: tuple[int, ...]) -> None:
-        self._path, self._shape = Path(settings.network), shape
+    def __init__(self, settings: Settings, shape: tuple[int, ...] | None = None) -> None:
+        self._path = Path(settings.network)
         if settings.hidden:
             raise UnfadingError("An imported network has its own layers. Leave out --hidden.")
         try:
-            from .reading import load_model, read_network
+            from .reading import load_model, own_shape, read_network
         except ModuleNotFoundError as error:
             raise UnfadingError("Importing a network needs: pip install '.[onnx]'") from error
         with self._blamed():
             model = load_model(self._path)
+            self._shape = shape = shape or own_shape(model)
             fused = read_network(model, shape)
             self.network, self._units = fused.network, units(fused, settings, shape)
             named = settings.output_labels
@@ -48,6 +49,11 @@ class Importer:
                 notes = {each.key: each.value for each in model.metadata_props}
                 named = json.loads(notes.get("labels", "[]"))
             self._names = checked_names(named, self.network.network.outputs) if named else None
+
+    @property
+    def labels(self) -> list[str]:
+        """Those of its outputs, for want of any in the data."""
+        return list(map(str, self._names or range(self.network.network.outputs)))
 
     def calibrated(
         self,

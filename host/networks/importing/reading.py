@@ -90,6 +90,19 @@ def read_network(model: onnx.ModelProto, shape: tuple[int, ...]) -> Fused:
     )
 
 
+def own_shape(model: onnx.ModelProto) -> tuple[int, ...]:
+    """That of the samples which it takes, with their channels last."""
+    sizes = _input(model.graph)[2]
+    if len(first := tuple(size for size in sizes if size)) < len(sizes):
+        raise UnfadingError("it leaves the size of its input open. Give samples with --data.")
+    likelier, other = sorted([first, (*first[1:], first[0])], key=lambda shape: shape[-1])
+    try:
+        read_network(model, likelier)
+    except UnfadingError:
+        return other
+    return likelier
+
+
 def _input(graph: onnx.GraphProto) -> tuple[str, int, Sizes]:
     """Its name; its batch size, which is 0 if it has no such axis; and the other sizes."""
     constants = {each.name for each in graph.initializer}
