@@ -80,7 +80,8 @@ def export(
             raise UnfadingError(
                 f"--widths cannot be {widths}. Give three or more, as in 64,32,10."
             ) from None
-        learner = make(inputs, outputs, **{"hidden": hidden} | learning)
+        learning.setdefault("hidden", hidden)
+        learner = make(inputs, outputs, **learning)
 
     part = part or ("soc" if board else "core")
     name = f"unfading_{part}"
