@@ -1,5 +1,6 @@
 """Each script in benchmarks/ runs in a tiny setting, on made-up images, and prints its figures."""
 
+import gc
 import re
 import runpy
 import sys
@@ -26,7 +27,7 @@ SCRIPTS = [
 ]
 #: How many rows of figures each table of benchmarks/speed has.
 SPEED_ROWS = {"core": 2, "link": 3, "zcu102": 2, "speculation": 2, "sdram": 1, "board": 7}
-SPEED_ROWS |= {"model": 5, "ten-tasks": 2, "features": 26}
+SPEED_ROWS |= {"model": 5, "ten-tasks": 2, "convolutions": 6, "features": 26}
 
 
 @pytest.fixture
@@ -76,10 +77,12 @@ def test_a_table_is_compared_with_scikit_learn():
 @pytest.mark.slow
 @pytest.mark.parametrize("table", SPEED_ROWS)
 def test_a_table_of_speeds_is_printed(run, table, monkeypatch):
-    if not find_spec("torch"):  # It is too large to install for this. The model takes its turns.
+    if not find_spec("torch"):  # It is too large to install for this. Others take its turns.
         software = import_module("software")
         peer = software.run_model
         monkeypatch.setattr(
             software, "run_pytorch", lambda data, **_: peer(data, tasks=1, hidden=4)
         )
+        convolutions = import_module("convolutions")
+        monkeypatch.setattr(convolutions, "pytorch_ways", lambda *_, trains: [gc.collect])
     assert len(rows(run(f"speed {table} --data DATA"))) == SPEED_ROWS[table]

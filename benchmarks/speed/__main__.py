@@ -1,12 +1,13 @@
 """Prints the tables of docs/performance.md: the ones named, or all.
 
-The RTL's take about an hour of one core. `model` and `ten-tasks` need PyTorch.
+The RTL's take about an hour of one core. `model`, `ten-tasks` and `convolutions` need PyTorch.
 """
 
 from pathlib import Path
 
 import click
 from board_time import board_table
+from convolutions import convolutions_table
 from core import sdram_table, small_table, speculation_table, zcu102_table
 from features import features_table
 from link import link_table
@@ -22,6 +23,7 @@ TABLES = {
     "board": board_table,
     "model": model_table,
     "ten-tasks": ten_tasks_table,
+    "convolutions": convolutions_table,
     "features": features_table,
 }
 
