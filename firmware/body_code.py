@@ -7,17 +7,22 @@ from amaranth.lib import data
 from unfading.rtl.errors import UnfadingError
 from unfading.rtl.isa import Op, Walk
 from unfading.rtl.passes import Finish
+from unfading.rtl.passes import Pass as Operands
 
 from .graph import SAMPLE
 from .instructions import ALWAYS, UPDATING, When, instruction
 from .memory_map import MemoryMap
 from .network import Rule
+from .packing import codes_of
 from .passes import Map, Pass
 from .schedule import Schedule
 from .updates import integral_gain, step_gain
 
 #: Instructions, each after the layer that it works for.
 type Owned = Iterator[tuple[int | None, data.Const]]
+
+_SHIFTS = codes_of(Operands.as_shape()["shift"].shape)
+_FAR_POINTS = "has binary points too far apart"
 
 
 class BodyCode:
@@ -45,11 +50,11 @@ class BodyCode:
             try:
                 code = list(each.code(self._addresses, when))
             except UnfadingError as error:
-                layer = self._memory.network.body[max(node, 0)]
-                cause = "has binary points too far apart" if "`shift`" in str(error) else None
+                number, shifts = max(node, 0), each.operands["shift"] in _SHIFTS
+                fault = "is more than the core can run" if shifts else _FAR_POINTS
+                layer = self._memory.network.body[number]
                 raise UnfadingError(
-                    f"The layer {layer}, number {max(node, 0)}, "
-                    f"{cause or 'is more than the core can run'}. {error}"
+                    f"The layer {layer}, number {number}, {fault}. {error}"
                 ) from None
             yield from ((None if node == SAMPLE else node, word) for word in code)
 

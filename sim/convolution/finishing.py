@@ -8,64 +8,104 @@ from unfading.rtl.passes import Finish, Side, Tally
 
 from ..arithmetic import dither, row_step, saturate, weigh
 from ..matrix_ops import INTEGRAL_NOISE, STEP_NOISE
-from ..state import Integers, Record, State, list_nonzero
-from .maps import read, store_some, write
-from .simd import WIDTH, Block, count, inlined, load, narrow, routine, where, wide
+from ..state import Integers, Record, State, Words, list_nonzero
+from .maps import read, read_grid, write_grid
+from .simd import WIDTH, Block, count, inlined, load, narrow, routine, store, where, wide
+from .workspace import Workspace
+
+_GATE_BITS = (1 << fmt.GATE.width) - 1
 
 
 @routine
-def finish(s: State, g: Record, p: Record, sums: Integers, log_error: int) -> None:
+def finish(s: State, g: Record, p: Record, w: Workspace, log_error: int) -> None:
     """The sums stay as they are, for the next pass to use if it has the same."""
-    kind, beside, columns, plane, shift = p.finish, p.beside, g.columns, p.plane, p.shift
-    adds, rectified, listed, step = p.adds, p.rectified, p.listed, p.step
-    if kind != Finish.STORE:
+    pixels, columns, clipped = (p.bottom + 1) * (p.right + 1), g.columns, 0
+    # The addends turn into the results.
+    words, sides = w.image[: pixels * WIDTH], w.beside[: pixels * WIDTH]
+    if p.finish != Finish.STORE:
         _draw_steps(s, p, log_error)
-    at = clipped = clipped_weights = 0
     for first in range(0, columns, WIDTH):
-        side, rounding = narrow(0), wide(1 << shift >> 1)
-        if beside == Side.BIAS or beside == Side.GATE:
-            side = read(s, p.side, g.column_step if beside == Side.BIAS else 1, first, columns)
-        if beside == Side.BIAS:
-            rounding = rounding + (wide(side) << p.bias_point)
-        for y in range(p.bottom + 1):
-            for x in range(p.right + 1):
-                offset, exact = y * p.line + x * step, load(sums, at) + rounding >> shift
-                at += WIDTH
-                word = narrow(_saturate(exact))
-                overflowed = exact != word
-                if beside == Side.MASK or beside == Side.LOW:
-                    side = read(s, p.side + offset, plane, first, columns)
-                addend = read(s, p.addend + offset, plane, first, columns) if adds else narrow(0)
+        sums, rounding, gates = w.sums[first * pixels :], wide(1 << p.shift >> 1), narrow(0)
+        if p.beside == Side.BIAS:
+            biases = read(s, p.side, g.column_step, first, columns)
+            rounding = rounding + (wide(biases) << p.bias_point)
+        elif p.beside == Side.GATE:
+            gates = read(s, p.side, np.int64(1), first, columns) & _GATE_BITS
+        elif p.beside == Side.MASK or p.beside == Side.LOW:
+            read_grid(s, p, p.side, first, columns, sides)
+        if p.adds:
+            read_grid(s, p, p.addend, first, columns, words)
+        else:
+            words[:] = 0
 
-                if kind == Finish.STORE:
-                    total = word + addend
-                    result = _saturate(total)
-                    kept = result >= (0 if rectified else fmt.WORD_MIN)
-                    if beside == Side.MASK:
-                        kept = kept & (side > 0)
-                    clipped += count(kept & (overflowed | (result != total)))
-                    result = where(kept, result, 0)
-                elif kind == Finish.UPDATE:
-                    change = _weigh(word, side & 0x3FF) * s.steps[x] + (s.noise[x] & STEP_NOISE)
-                    total = addend - (change >> fmt.STEP_SHIFT)
-                    result = _saturate(total)
-                    clipped += count(overflowed)
-                    clipped_weights += count(result != total)
-                else:
-                    growth = _weigh(word, word) * s.steps[x] + (s.noise[x] & INTEGRAL_NOISE)
-                    result = _grown(addend, growth >> fmt.INTEGRAL_SHIFT, side, beside == Side.LOW)
+        if p.finish == Finish.STORE:
+            clipped += _store(p, sums, rounding, sides, words)
+        elif p.finish == Finish.UPDATE:
+            clipped += _update(s, p, sums, rounding, gates, words)
+        else:
+            _integrate(s, p, sums, rounding, sides, words)
+        write_grid(s, p, first, columns, words)
 
-                if listed:
-                    store_some(s.activations, p.first + offset + first, columns - first, result)
-                else:
-                    write(s, p.target + offset, plane, first, columns, result)
-
-    if listed:
-        size = (p.bottom + 1) * (p.right + 1) * columns
-        list_nonzero(s, p.layer + 1, s.activations[p.first : p.first + size])
-    s.counters[Counter.SATURATED_WEIGHTS.value] += clipped_weights
+    if p.listed:
+        list_nonzero(s, p.layer + 1, s.activations[p.first : p.first + pixels * columns])
     if p.tally != Tally.NONE:
         s.counters[Counter.SATURATED_WEIGHTS.value + p.tally] += clipped
+
+
+@inlined
+def _store(p: Record, sums: Integers, rounding: Block, masks: Words, words: Words) -> int:
+    """Returns how many saturated, of those that a ReLU or a mask then left."""
+    shift, masked, clipped = p.shift, p.beside == Side.MASK, 0
+    least = 0 if p.rectified else fmt.WORD_MIN
+    for at in range(0, len(words), WIDTH):
+        exact = load(sums, at) + rounding >> shift
+        word = _saturate(exact)
+        total = narrow(word) + load(words, at)
+        result = _saturate(total)
+        kept = result >= least
+        if masked:
+            kept = kept & (load(masks, at) > 0)
+        clipped += count(kept & ((exact != word) | (result != total)))
+        store(words, at, where(kept, result, 0))
+    return clipped
+
+
+@inlined
+def _update(
+    s: State, p: Record, sums: Integers, rounding: Block, gates: Block, weights: Words
+) -> int:
+    """Counts the weights that saturate. Returns how many of the gradient's words did."""
+    shift, pixels, clipped, clipped_weights = p.shift, p.right + 1, 0, 0
+    for y in range(p.bottom + 1):
+        for x in range(pixels):
+            at = (y * pixels + x) * WIDTH
+            exact = load(sums, at) + rounding >> shift
+            word = _saturate(exact)
+            change = _weigh(narrow(word), gates) * s.steps[x] + (s.noise[x] & STEP_NOISE)
+            total = load(weights, at) - (change >> fmt.STEP_SHIFT)
+            store(weights, at, _saturate(total))
+            clipped += count(exact != word)
+            clipped_weights += count(_saturate(total) != total)
+    s.counters[Counter.SATURATED_WEIGHTS.value] += clipped_weights
+    return clipped
+
+
+@inlined
+def _integrate(
+    s: State, p: Record, sums: Integers, rounding: Block, lows: Words, halves: Words
+) -> None:
+    """The low half of a path integral wraps. The high one takes its carry, and stops at its top."""
+    shift, pixels, is_high = p.shift, p.right + 1, p.beside == Side.LOW
+    for y in range(p.bottom + 1):
+        for x in range(pixels):
+            at = (y * pixels + x) * WIDTH
+            word = narrow(_saturate(load(sums, at) + rounding >> shift))
+            exact = _weigh(word, word) * s.steps[x] + (s.noise[x] & INTEGRAL_NOISE)
+            half, growth = load(halves, at) & 0xFFFF, exact >> fmt.INTEGRAL_SHIFT
+            if is_high:
+                store(halves, at, min(half + ((load(lows, at) & 0xFFFF) + growth >> 16), 0xFFFF))
+            else:
+                store(halves, at, half + growth)
 
 
 @routine
@@ -91,11 +131,3 @@ def _saturate(block: Block) -> Block:
 @inlined
 def _weigh(block: Block, factors: Block) -> Block:
     return _saturate(block * factors + (1 << fmt.GATE_POINT - 1) >> fmt.GATE_POINT)
-
-
-@inlined
-def _grown(half: Block, growth: Block, low: Block, is_high: bool) -> Block:
-    """The low half of a path integral wraps. The high one takes its carry, and stops at its top."""
-    if is_high:
-        return min((half & 0xFFFF) + ((low & 0xFFFF) + growth >> 16), 0xFFFF)
-    return half + growth

@@ -1,7 +1,8 @@
-"""Reads and writes maps in the weight memory, a block of channels at a time.
+"""Copies maps between the weight memory and the workspace, a block of channels at a time.
 
 A block starts at the channel ``first`` of a pixel with ``channels`` of them. The pixel's first
-vector is at ``address``, and each next one ``step`` further.
+vector is at ``address``, and each next one ``plane`` further. Lanes after the last channel are read
+as zero, and never written.
 """
 
 import numpy as np
@@ -11,58 +12,63 @@ from unfading.rtl.passes import VECTOR_ADDRESS_BITS
 from ..state import Record, State, Words
 from .simd import WIDTH, Block, inlined, lane_numbers, load, narrow, routine, store, where
 
-
-@inlined
-def slot(s: State, address: int) -> int:
-    """Where a vector starts among the weights."""
-    address &= (1 << VECTOR_ADDRESS_BITS) - 1
-    return (address << s.vector_bits) + (address >> s.word_bits) * s.spare_lanes
+_ADDRESSES = (1 << VECTOR_ADDRESS_BITS) - 1
 
 
 @inlined
-def read(s: State, address: int, step: int, first: int, channels: int) -> Block:
-    """Lanes after the last channel are zero."""
-    if s.vector == WIDTH:
-        block = load(s.weights, slot(s, address + first // WIDTH * step))
+def read(s: State, address: int, plane: int, first: int, channels: int) -> Block:
+    """One block."""
+    if _in_blocks(s):
+        block = load(s.weights, _start(address, plane, first))
     else:
-        _move_lanes(s, address, step, first, channels, np.bool_(False))
+        _move_lanes(s, address, plane, first, channels, s.columns[:WIDTH], np.bool_(False))
         block = load(s.columns, 0)
     return where(lane_numbers() < channels - first, block, 0)
 
 
 @inlined
-def write(s: State, address: int, step: int, first: int, channels: int, block: Block) -> None:
-    """Lanes after the last channel stay as they are."""
-    if s.vector == WIDTH:
-        store_some(s.weights, slot(s, address + first // WIDTH * step), channels - first, block)
+def read_line(
+    s: State, address: int, step: int, plane: int, first: int, channels: int, blocks: Words
+) -> None:
+    """Fills ``blocks`` from pixels that lie ``step`` apart."""
+    if _in_blocks(s):
+        start, wanted = _start(address, plane, first), lane_numbers() < channels - first
+        for at in range(0, len(blocks), WIDTH):
+            store(blocks, at, where(wanted, load(s.weights, start + at * step), 0))
     else:
-        store(s.columns, 0, block)
-        _move_lanes(s, address, step, first, channels, np.bool_(True))
-
-
-@inlined
-def store_some(words: Words, index: int, lanes: int, block: Block) -> None:
-    """Only the first so many lanes."""
-    if lanes < WIDTH:
-        block = where(lane_numbers() < lanes, block, load(words, index))
-    store(words, index, block)
-
-
-@inlined
-def filled(value: int, lanes: int) -> Block:
-    """The value in the first so many lanes, and zero in the rest."""
-    return where(lane_numbers() < lanes, value, 0)
+        for x in range(len(blocks) // WIDTH):
+            store(blocks, x * WIDTH, read(s, address + x * step, plane, first, channels))
 
 
 @routine
-def _move_lanes(s: State, address: int, step: int, first: int, channels: int, out: bool) -> None:
-    """Between a block in ``s.columns`` and vectors that are narrower than it."""
-    for lane in range(min(WIDTH, channels - first)):
-        at = slot(s, address + ((first + lane) >> s.vector_bits) * step) + (lane & s.vector - 1)
-        if out:
-            s.weights[at] = s.columns[lane]
+def read_grid(s: State, p: Record, address: int, first: int, channels: int, blocks: Words) -> None:
+    """From a map that is laid out as the pass's target."""
+    length = (p.right + 1) * WIDTH
+    for y in range(p.bottom + 1):
+        line = blocks[y * length : (y + 1) * length]
+        read_line(s, address + y * p.line, p.step, p.plane, first, channels, line)
+
+
+@routine
+def write_grid(s: State, p: Record, first: int, channels: int, blocks: Words) -> None:
+    """To the pass's target."""
+    pixels, step, wanted = p.right + 1, p.step, lane_numbers() < channels - first
+    for y in range(p.bottom + 1):
+        address, line = p.target + y * p.line, blocks[y * pixels * WIDTH :]
+        if p.listed:
+            target, stride = s.activations[p.first + y * p.line + first :], step
+        elif _in_blocks(s):
+            target, stride = s.weights[_start(address, p.plane, first) :], step * WIDTH
         else:
-            s.columns[lane] = s.weights[at]
+            for x in range(pixels):
+                block = line[x * WIDTH :]
+                _move_lanes(s, address + x * step, p.plane, first, channels, block, np.bool_(True))
+            continue
+        for x in range(pixels):
+            block = load(line, x * WIDTH)
+            if channels - first < WIDTH:
+                block = where(wanted, block, load(target, x * stride))
+            store(target, x * stride, block)
 
 
 @inlined
@@ -72,17 +78,49 @@ def extent(g: Record) -> tuple[int, int]:
 
 
 @routine
-def read_image(s: State, g: Record, address: int, channels: int, image: Words) -> Block:
-    """Copies what the window covers, with its padding. Returns each lane's largest magnitude."""
-    (height, width), at = extent(g), 0
-    left, plane, least, most = g.left, g.plane, narrow(0), narrow(0)
+def read_image(s: State, g: Record, address: int, channels: int, image: Words) -> int:
+    """What the window covers, padding included. Returns how many entries that took."""
+    (height, width), done = extent(g), 0
+    start, stop = min(max(-g.left, 0), width), min(max(g.width - g.left, 0), width)
     for first in range(0, channels, WIDTH):
         padding = filled(0 if g.constant else g.fill, channels - first)
         for y in range(height):
-            line, inside = address + y * g.width, g.width if 0 <= g.top + y < g.height else 0
-            for x in range(left, left + width):
-                block = read(s, line + x, plane, first, channels) if 0 <= x < inside else padding
-                least, most = min(least, block), max(most, block)
-                store(image, at, block)
-                at += WIDTH
-    return max(most, least * -1)
+            line, end = image[done:], stop if 0 <= g.top + y < g.height else start
+            for x in range(start):
+                store(line, x * WIDTH, padding)
+            inside, source = line[start * WIDTH : end * WIDTH], address + y * g.width + g.left
+            read_line(s, source + start, np.int64(1), g.plane, first, channels, inside)
+            for x in range(end, width):
+                store(line, x * WIDTH, padding)
+            done += width * WIDTH
+    return done
+
+
+@inlined
+def filled(value: int, lanes: int) -> Block:
+    """The value in the first so many lanes, and zero in the rest."""
+    return where(lane_numbers() < lanes, narrow(value), 0)
+
+
+@inlined
+def _in_blocks(s: State) -> bool:
+    """Whether the weight memory is simply one block after another."""
+    return s.vector == WIDTH and not s.spare_lanes
+
+
+@inlined
+def _start(address: int, plane: int, first: int) -> int:
+    return (address + first // WIDTH * plane & _ADDRESSES) * WIDTH
+
+
+@routine
+def _move_lanes(
+    s: State, address: int, plane: int, first: int, channels: int, block: Words, out: bool
+) -> None:
+    for lane in range(min(WIDTH, channels - first)):
+        vector = address + ((first + lane) >> s.vector_bits) * plane & _ADDRESSES
+        at = vector * s.vector + (vector >> s.word_bits) * s.spare_lanes + (lane & s.vector - 1)
+        if out:
+            s.weights[at] = block[lane]
+        else:
+            block[lane] = s.weights[at]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unfading.rtl.passes import Product
 
-from ..state import Integers, Record, State
+from ..state import Integers, Record, State, Words
 from .maps import extent, filled, read, read_image
 from .simd import (
     TILE,
@@ -34,7 +34,7 @@ _PAIRS_A_BLOCK = WIDTH // 2
 @routine
 def convolve(s: State, g: Record, p: Record, w: Workspace) -> None:
     """A row is a position, and a pair is two channels under a tap."""
-    largest = _largest(s, read_image(s, g, p.source, g.channels, w.image))
+    largest = _largest(w.image[: read_image(s, g, p.source, g.channels, w.image)])
     (height, width), rows, terms = extent(g), 0, 0
     for y in range(g.bottom + 1):
         for x in range(g.right + 1):
@@ -60,7 +60,7 @@ def convolve(s: State, g: Record, p: Record, w: Workspace) -> None:
 @routine
 def correlate(s: State, g: Record, p: Record, w: Workspace) -> None:
     """A row is a channel under a tap, and a pair is two positions along a line."""
-    largest = _largest(s, read_image(s, g, p.source, g.channels, w.image))
+    largest = _largest(w.image[: read_image(s, g, p.source, g.channels, w.image)])
     (height, width), across, rows = extent(g), g.right + 1, 0
     inputs, partner = w.beside.view(np.int32), g.stride_x * WIDTH
     for at in range(0, -(-g.channels // WIDTH) * height * width * WIDTH, WIDTH):
@@ -88,12 +88,12 @@ def _paired(low: Block, high: Block) -> Block:
 
 
 @inlined
-def _largest(s: State, block: Block) -> int:
-    store(s.sums, 0, block)
-    largest = 1
-    for lane in range(WIDTH):
-        largest = max(largest, s.sums[lane])
-    return largest
+def _largest(words: Words) -> int:
+    """Of their magnitudes, and one."""
+    least, most = np.int16(-1), np.int16(1)
+    for at in range(len(words)):
+        least, most = min(least, words[at]), max(most, words[at])
+    return max(-np.int64(least), np.int64(most))
 
 
 @inlined

@@ -56,4 +56,4 @@ def run(s: State, passes: Passes, address: int, log_error: int) -> None:
         products.correlate(s, g, p, w)
     else:
         products.convolve(s, g, p, w)
-    finish(s, g, p, w.sums, log_error)
+    finish(s, g, p, w, log_error)

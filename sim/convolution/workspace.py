@@ -15,6 +15,7 @@ class Workspace(NamedTuple):
     """The sum of a *row* has a product for each *term*, whose input is at ``row + term``."""
 
     #: The part of the source under any window, padding included: a plane for each block.
+    #: Once the sums are made, this and the next hold what finishes them.
     image: Words
     #: Likewise the winners; or each entry beside the one that the next position has in its place.
     beside: Words
@@ -43,6 +44,7 @@ def workspace_for(g: Record) -> Workspace:
     height = g["bottom"] * g["stride_y"] + g["last_line"] + 2
     width = (g["right"] + 1) * g["stride_x"] + g["last_tap"] + 1
     image = height * width * _padded(np.where(g["depthwise"], g["columns"], channels))
+    image = np.maximum(image, rows * WIDTH)
 
     def room(sizes: Any, kind: type) -> Any:
         return aligned_zeros(int(sizes.max()) + WIDTH, kind)

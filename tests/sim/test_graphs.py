@@ -88,6 +88,7 @@ NETWORKS = {
     "rounded features": network(IMAGE, conv(20, point=12), most((1, 1), point=12)),
     "max that rounds to zero": network(IMAGE, conv(point=10), most(point=2)),
     "pooling alone": network(IMAGE, most(), mean(), hidden=(5,)),
+    "wide": network((2, 2, 3), conv(70), conv(50, (2, 2), BARE), conv(50, depthwise=True)),
     "frozen body": network(IMAGE, conv(), conv(), conv(added=-2), conv(), frozen=2),
     "frozen head": network(IMAGE, conv(), most(), hidden=(9, 8), frozen=2),
     "32 layers": network((4, 4, 3), conv(), *[conv(), conv(added=-2)] * 15, most()),
