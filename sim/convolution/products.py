@@ -93,7 +93,7 @@ def _largest(words: Words) -> int:
     least, most = np.int16(-1), np.int16(1)
     for at in range(len(words)):
         least, most = min(least, words[at]), max(most, words[at])
-    return max(-np.int64(least), np.int64(most))
+    return int(max(-np.int64(least), np.int64(most)))
 
 
 @inlined
