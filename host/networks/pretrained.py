@@ -12,6 +12,9 @@ from unfading.rtl.errors import UnfadingError
 from ..datasets.scaling import LEAST, MOST, Scaling
 from ..datasets.summary import parts
 
+#: With nothing to lose, the output layer and the others learn so many times as fast.
+_TOP_HASTE, _LOWER_HASTE = 8, 4
+
 
 @dataclass(frozen=True, eq=False)
 class Pretrained:
@@ -20,18 +23,28 @@ class Pretrained:
     #: With the file's own outputs, and calibrated binary points.
     network: Network
     codes: Sequence[NDArray[np.int16]]
-    #: For each layer, its multiple of the learning rate.
-    paces: Sequence[float]
+    #: For each layer, its multiple of the learning rate while it only adapts.
+    gentle_paces: Sequence[float]
     #: The label that each of the file's outputs stands for, where that is known.
     labels: Sequence[str | None]
     #: Makes the network's inputs of raw values.
     scaling: Scaling
     #: Its logits are this many times the file's.
     gain: float
+    #: Whether it did much better than guessing on the samples that it was calibrated on.
+    knows_the_task: bool
     #: The file's output that each of a learner's starts as. The others start at zero.
     columns: Sequence[int | None] = ()
     #: Whether its learner is given raw values. Otherwise they have been scaled already.
     takes_raw: bool = False
+
+    @property
+    def paces(self) -> list[float]:
+        """Each layer's multiple of the learning rate. A task that is new to it needs more."""
+        *lower, top = self.gentle_paces
+        if self.knows_the_task and any(column is not None for column in self.columns):
+            return [*lower, top]
+        return [*(pace * _LOWER_HASTE for pace in lower), top * _TOP_HASTE]
 
     def answering(self, labels: Sequence[str]) -> Pretrained:
         """The same for a learner whose outputs have these labels."""

@@ -20,7 +20,7 @@ from ...settings.training import Settings
 from ..pretrained import Pretrained
 from .calibration import Calibrated, calibrate
 from .inputs import fit_inputs, units
-from .outputs import checked_names, guessed_names
+from .outputs import beats_guessing, checked_names, guessed_names
 
 #: Calibration takes this many samples from all over the data, and these that lie farthest out.
 _TYPICAL, _EXTREME = 240, 16
@@ -86,10 +86,12 @@ class Importer:
             if checked:
                 _check_agreement(result, scaling.codes(raw))
         answers, outputs = result.logits.argmax(axis=1), result.network.outputs
-        names = self._names or guessed_names(
-            labels, outputs, None if y is None else y[rows], answers
+        y = None if y is None else y[rows]
+        names = self._names or guessed_names(labels, outputs, y, answers)
+        knows = y is None or beats_guessing(names, [labels[each] for each in y], answers)
+        made = Pretrained(
+            result.network, result.codes, result.paces, names, scaling, result.gain, knows
         )
-        made = Pretrained(result.network, result.codes, result.paces, names, scaling, result.gain)
         return made.answering(labels)
 
     def for_raw(self, x: np.ndarray | None, outputs: int) -> Pretrained:

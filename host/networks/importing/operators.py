@@ -67,7 +67,7 @@ def _convolution(call: Call) -> Tensor:
     # Other groups, and dilation, are a plain convolution with zeros among its weights.
     down, across = call.pair("dilations")
     taps = (kernel.shape[0] - 1) * down + 1, (kernel.shape[1] - 1) * across + 1
-    plain = zeros((*taps, 1 if depthwise else channels, filters))
+    plain = np.zeros(limited((*taps, 1 if depthwise else channels, filters)))
     for group, columns in enumerate(np.split(np.arange(filters), 1 if depthwise else groups)):
         plain[::down, ::across, group * width : (group + 1) * width, columns] = kernel[..., columns]
     rows = (plain.swapaxes(0, 1) if view.swapped else plain).reshape(-1, filters)
@@ -126,7 +126,7 @@ def _sliding(
         raise Unsupported(f"has a window larger than its input of {height} x {width}")
     channels = channels if matrix is None else matrix.shape[1]
     image = down // stride[0] + 1, across // stride[1] + 1, channels
-    node = Node(kind, Frame(zeros(image).shape), [source.node], kernel=taps)
+    node = Node(kind, Frame(limited(image)), [source.node], kernel=taps)
     node.stride = stride[0] if down else 1, stride[1] if across else 1
     node.padding, node.matrix = (
         (top, left, bottom, right),
@@ -252,7 +252,7 @@ def _pad(call: Call) -> Tensor:
         raise Unsupported("does something other than add zeros")
     widths = np.zeros((source.places.ndim, 2), np.int64)
     widths[call.constant(3, default=slice(None))] = pads.T
-    zeros((widths.sum(axis=1) + source.places.shape).tolist())
+    limited((widths.sum(axis=1) + source.places.shape).tolist())
     return Tensor(source.node, np.pad(source.places, widths, constant_values=ZERO))
 
 
@@ -274,11 +274,11 @@ def _ending(call: Call) -> Tensor:
     return replace(source, ending=source.ending or call.origin)
 
 
-def zeros(shape: Sequence[int]) -> Any:
+def limited[Shape: Sequence[int]](shape: Shape) -> Shape:
     """A file must not be able to ask for any amount of memory."""
     if prod(shape) > MOST_ENTRIES:
         raise Unsupported(f"makes {prod(shape):,} numbers, and the limit is {MOST_ENTRIES:,}")
-    return np.zeros(shape)
+    return shape
 
 
 _GROUPS: dict[str, Callable[[Call], Value]] = {

@@ -44,6 +44,12 @@ def guessed_names(
     return [None] * outputs
 
 
+def beats_guessing(names: Names, truth: Sequence[str], answers: NDArray[np.intp]) -> bool:
+    """Whether the answers go a quarter of the way from guessing to always being right."""
+    right = [names[n] == label for n, label in zip(answers, truth, strict=True) if label in names]
+    return bool(right) and sum(right) / len(right) > (1 + 3 / len(names)) / 4
+
+
 def _guesses(labels: Sequence[str], shares: NDArray[np.float64]) -> Iterator[Names]:
     """That a label is its output's number; or that the outputs keep the labels' order."""
     from scipy.optimize import linear_sum_assignment

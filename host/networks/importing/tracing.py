@@ -12,7 +12,7 @@ from unfading.rtl.errors import UnfadingError
 
 from ..onnx_graph import IMITATES_THE_CORE
 from .nodes import Node, Unsupported
-from .operators import OPERATORS, Call, Value, zeros
+from .operators import OPERATORS, Call, Value, limited
 from .tensors import Tensor
 
 #: These only move numbers. They are run on the places of a tensor's entries.
@@ -22,6 +22,7 @@ _ON_CONSTANTS = {
     *_MOVING,
     *("Identity", "Cast", "CastLike", "Concat", "ConstantOfShape", "Expand", "Constant"),
     *("Add", "Sub", "Mul", "Div", "Mod", "Neg", "Sqrt", "Reciprocal", "Equal", "Where"),
+    *("Range", "Abs", "Min", "Max", "Floor", "Ceil", "Less", "Greater", "Not", "ReduceProd"),
 }
 _WORKING = (
     f"These operators work: {', '.join([*OPERATORS, *_MOVING])}; and Shape, Concat and the like "
@@ -94,6 +95,8 @@ class Tracer:
         if operator in _MOVING and not any(traced[1:]):
             if operator == "Reshape" and inputs[1][0] == self._batch:
                 inputs[1] = np.array([1, *inputs[1][1:]])
+            if operator == "Gather" and inputs[1].ndim > 1 and len(inputs[1]) == self._batch:
+                inputs[1] = inputs[1][:1]
             places = self._evaluate(node, [inputs[0].places, *inputs[1:]])
             if places.size != inputs[0].places.size:
                 raise Unsupported("keeps only a part of its input")
@@ -105,13 +108,7 @@ class Tracer:
     def _evaluate(self, node: onnx.NodeProto, inputs: list[Any]) -> np.ndarray:
         from onnx.reference import ReferenceEvaluator
 
-        arrays = [each for each in inputs if each is not None]
-        if node.op_type in ("ConstantOfShape", "Expand"):
-            zeros(arrays.pop().tolist())
-        if node.op_type not in _MOVING and node.op_type != "Concat":
-            zeros(np.broadcast_shapes(*(np.shape(each) for each in arrays)))
-        elif node.op_type == "Concat":
-            zeros([sum(each.size for each in arrays)])
+        _check_size(node.op_type, [each for each in inputs if each is not None])
         given = dict(zip(node.input, inputs, strict=True))
         ports = (
             [helper.make_empty_tensor_value_info(name) for name in names if name]
@@ -120,6 +117,23 @@ class Tracer:
         graph = helper.make_graph([node], "one node", next(ports), next(ports))
         results: Any = ReferenceEvaluator(graph, opsets={"": self._version}).run(None, given)
         return np.asarray(results[0])
+
+
+def _check_size(operator: str, inputs: list[np.ndarray]) -> None:
+    """That of the result, before it is made."""
+    match operator:
+        case "ConstantOfShape":
+            limited(inputs[0].tolist())
+        case "Expand":
+            limited(np.broadcast_shapes(inputs[0].shape, tuple(inputs[-1])))
+        case "Range":
+            limited([int((inputs[1] - inputs[0]) / inputs[2])])
+        case "Concat":
+            limited([sum(each.size for each in inputs)])
+        case "Gather":
+            limited([inputs[0].size // max(min(inputs[0].shape), 1), inputs[1].size])
+        case _ if operator not in (*_MOVING, "ReduceProd", "CastLike"):
+            limited(np.broadcast_shapes(*(each.shape for each in inputs)))
 
 
 def _is_standard(item: onnx.NodeProto | onnx.OperatorSetIdProto) -> bool:
