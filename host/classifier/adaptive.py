@@ -260,6 +260,7 @@ class AdaptiveLearner:
             {*self.chosen, *preferred(learner.methods)},
             samples if has_every_class else None,
             minor=bool(remembered and not unsettled and is_minor(remembered[1], y)),
+            pretrained=learner.pretrained,
         )
         learner.configure(description.settings.model_copy(update=suited))
         learner.lesson = None

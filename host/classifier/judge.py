@@ -159,7 +159,12 @@ class Judge:
     def _train(self, examples: Examples) -> Learner:
         description, samples = self.description, len(examples)
         changes: dict[str, Any] = suited_training(
-            description.scaling, self.seen, description.settings, self.chosen, samples
+            description.scaling,
+            self.seen,
+            description.settings,
+            self.chosen,
+            samples,
+            pretrained=description.start,
         )
         for method in self.learner.methods:
             if isinstance(method, Replay) and method.output_layer(self.learner) is not None:

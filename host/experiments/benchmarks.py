@@ -100,7 +100,8 @@ def load_benchmark(
         dataset, scaling, pretrained = load_own(data, experiment, pretrained)
         decided, methods = data.decided, catalogue.create(experiment)
         given |= kind_of_network(scaling.shape, {*given, *preferred(methods)})
-        suited = suited_experiment(data, catalogue.resolve(Experiment, given), given, methods)
+        usual = catalogue.resolve(Experiment, given)
+        suited = suited_experiment(data, usual, given, methods, pretrained)
         settled = {"series": True} if scaling.of_series else {}
         experiment = catalogue.resolve(Experiment, suited | given | settled)
 

@@ -59,7 +59,11 @@ def load_own(
 
 
 def suited_experiment(
-    data: RawData, usual: Experiment, given: Collection[str], methods: Sequence[Method]
+    data: RawData,
+    usual: Experiment,
+    given: Collection[str],
+    methods: Sequence[Method],
+    pretrained: Pretrained | None = None,
 ) -> dict[str, Any]:
     """Defaults for what is not ``given``, for a run with these ``methods``.
 
@@ -75,7 +79,7 @@ def suited_experiment(
         tasks = next(fitting, 1)
     given = {*given, *preferred(methods)}
     samples = len(y) if rehearses(methods, usual) or tasks == 1 else None
-    training = suited_training(scaling, seen, usual, given, samples)
+    training = suited_training(scaling, seen, usual, given, samples, pretrained=pretrained)
     return suited_network(scaling, usual, given) | training | {"tasks": tasks}
 
 

@@ -12,6 +12,7 @@ from ..datasets.raw_data import is_series
 from ..datasets.scaling import Scaling
 from ..datasets.summary import Summary
 from ..networks.bodies import cnn1d
+from ..networks.pretrained import Pretrained
 from ..settings.training import Settings
 from .method import Method
 
@@ -68,6 +69,7 @@ def suited_training(
     samples: int | None,
     *,
     minor: bool = False,
+    pretrained: Pretrained | None = None,
 ) -> dict[str, Any]:
     """What is chosen for each lesson, from all that has been ``seen``, where it is not ``given``.
 
@@ -90,6 +92,8 @@ def suited_training(
     if usual.network == "mlp":  # Otherwise the dense layers do not see the inputs themselves.
         loudness = max(powers.mean(), powers.max() / _BOOST, 1) / _POWER
         chosen["rate"] = _rounded(min(usual.rate / loudness, max(usual.rate, _RATE * boost)))
+    if pretrained and pretrained.only_adapts:  # Long training would undo what it came with.
+        steps = 0
     if minor:
         chosen["rate"] = _rounded(chosen.get("rate", usual.rate) * _MINOR_RATE)
         chosen["epochs"], steps = 1, 0

@@ -56,7 +56,7 @@ class LearnerView:
         settings = self.settings
         rate = settings.rate * (settings.later_rate if self.task else 1)
         if self.pretrained:
-            return tuple(rate * pace for pace in self.pretrained.paces)
+            return self.pretrained.rates(rate)
         return rate / settings.contrast, *(rate,) * (len(self.memory.weights) - 1)
 
     def random(self, *purpose: str | int) -> np.random.RandomState:

@@ -12,7 +12,7 @@ from unfading.rtl.errors import UnfadingError
 from ..datasets.scaling import LEAST, MOST, Scaling
 from ..datasets.summary import parts
 
-#: With nothing to lose, the output layer and the others learn so many times as fast.
+#: The output layer is so many times as fast if any class is new, and the others if all are.
 _TOP_HASTE, _LOWER_HASTE = 8, 4
 
 
@@ -24,27 +24,32 @@ class Pretrained:
     network: Network
     codes: Sequence[NDArray[np.int16]]
     #: For each layer, its multiple of the learning rate while it only adapts.
-    gentle_paces: Sequence[float]
+    paces: Sequence[float]
     #: The label that each of the file's outputs stands for, where that is known.
     labels: Sequence[str | None]
     #: Makes the network's inputs of raw values.
     scaling: Scaling
     #: Its logits are this many times the file's.
     gain: float
-    #: Whether it did much better than guessing on the samples that it was calibrated on.
-    knows_the_task: bool
+    #: Whether it did much better than guessing on the samples that it was calibrated on, if it was.
+    knows_the_task: bool | None = None
     #: The file's output that each of a learner's starts as. The others start at zero.
     columns: Sequence[int | None] = ()
     #: Whether its learner is given raw values. Otherwise they have been scaled already.
     takes_raw: bool = False
 
     @property
-    def paces(self) -> list[float]:
-        """Each layer's multiple of the learning rate. A task that is new to it needs more."""
-        *lower, top = self.gentle_paces
-        if self.knows_the_task and any(column is not None for column in self.columns):
-            return [*lower, top]
-        return [*(pace * _LOWER_HASTE for pace in lower), top * _TOP_HASTE]
+    def only_adapts(self) -> bool:
+        """Whether it knows the task and every class already."""
+        return bool(self.knows_the_task) and None not in self.columns
+
+    def rates(self, rate: float) -> tuple[float, ...]:
+        """Each layer's. What is new to it needs higher ones than adapting does."""
+        *lower, top = (rate * pace for pace in self.paces)
+        if self.only_adapts or self.knows_the_task is None:
+            return *lower, top
+        is_familiar = self.knows_the_task and any(each is not None for each in self.columns)
+        return *(each * (1 if is_familiar else _LOWER_HASTE) for each in lower), top * _TOP_HASTE
 
     def answering(self, labels: Sequence[str]) -> Pretrained:
         """The same for a learner whose outputs have these labels."""

@@ -34,6 +34,8 @@ _FOR_DELTAS = 64
 #: A step at a rate of one moves the logits by this much for each unit of error: the first through
 #: the output layer, and the second through all the others together.
 _TOP_PULL, _LOWER_PULL = 128, 256
+#: A layer that hardly moves the logits would have to change its weights wholly for that.
+_MOST_PACE = 8
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,14 @@ def calibrate(original: FloatNetwork, x: Floats, input_scale: float) -> Calibrat
         for node, matrix in scaled.matrices.items()
     ]
     pulls = [*[_LOWER_PULL / max(len(codes) - 1, 1)] * (len(codes) - 1), _TOP_PULL]
-    powers = [max(after.gradients[node].power, 1 / 16) for node in scaled.matrices]
+    powers = [after.gradients[node].power or 1 for node in scaled.matrices]
     return Calibrated(
         replace(original.network, body=body, head_points=head_points),
         [each.astype(np.int16) for each in codes],
-        [nearest_power(pull / power) for pull, power in zip(pulls, powers, strict=True)],
+        [
+            min(nearest_power(pull / power), _MOST_PACE)
+            for pull, power in zip(pulls, powers, strict=True)
+        ],
         before.logits * scales[last],
         scales[last],
     )

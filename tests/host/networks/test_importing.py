@@ -117,6 +117,12 @@ def weights_first(s):
     return s.Transpose(s.MatMul(s.Transpose(s.weights(7, 4)), s.Transpose("x")))
 
 
+def strided_view(s):
+    """As PyTorch writes the mean of a tensor that has its channels last in memory."""
+    x = s.Reshape(s.ReduceMean(s.Relu(s.conv("x", 4, 3, 3, 3)), [2, 3]), [-1])
+    return s.Flatten(s.Gather(x, s.Reshape(s.Range(0, 4, 1), [1, 4, 1, 1])))
+
+
 FIRST, AS_IT_IS = (lambda x: np.moveaxis(x, -1, 1)), (lambda x: x)
 CASES = [
     *((each, IMAGE, FIRST) for each in (residual, preactivated, adds_the_sample, flattened_image)),
@@ -127,6 +133,7 @@ CASES = [
     ),
     *((each, (7,), AS_IT_IS) for each in (deep_perceptron, weights_first)),
     (grouped_and_dilated, IMAGE, FIRST),
+    (strided_view, IMAGE, FIRST),
     (channels_last, IMAGE, AS_IT_IS),
     (series_as_keras_has_them, SERIES, AS_IT_IS),
 ]

@@ -148,6 +148,15 @@ def test_labels_find_their_outputs_or_get_new_ones(tmp_path, labels, settings, c
         assert classifier.score(x, y) > 0.85
 
 
+def test_it_adapts_in_one_gentle_pass_and_works_harder_at_new_labels(network):
+    with Classifier(network=network) as adapting, Classifier(network=network) as starting:
+        adapting.learn(X[:100], Y[:100])
+        starting.learn(X[:100], (Y[:100] + 1) % 10)
+        assert len(adapting.learner.epochs) == 1 < len(starting.learner.epochs)
+        assert np.less(adapting.learner.rates, starting.learner.rates).all()
+        assert adapting.score(TEST_X, TEST_Y) > 0.9
+
+
 def test_a_later_class_takes_the_output_that_waited_for_it(network):
     with Classifier(network=network, epochs=0) as classifier:
         classifier.learn_task(X[Y < 3], Y[Y < 3])
