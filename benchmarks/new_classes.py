@@ -20,6 +20,7 @@ TABLES = {
     ],
     "mnist-lenet5": [{"method": "distill"}],
     "cifar10-resnet18": [{"method": name} for name in ("distill", "replay", "joint")],
+    "cifar10-resnet8": [{"method": "distill"}],
     "cifar10-lenet5": [{"method": name} for name in ("distill", "joint")],
 }
 TINY = {"tasks": 2, "samples": 20, "epochs": 1, "hidden": 8}
