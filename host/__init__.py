@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .learning.method import Holds, Method
     from .learning.samples import Rows, make_jobs, widened
     from .learning.view import LearnerView
+    from .profiling import profile
     from .saved.learners import load_learner, save_learner
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "load_learner",
     "make_jobs",
     "open_device",
+    "profile",
     "save_learner",
     "train",
     "widened",
@@ -65,6 +67,7 @@ _MODULES = {
     "UnfadingError": "unfading.rtl.errors",
     "load_dataset": ".datasets",
     "open_device": ".devices",
+    "profile": ".profiling",
     "train": ".experiments.running",
 }
 

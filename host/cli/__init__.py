@@ -20,6 +20,7 @@ COMMANDS = (
     "train",
     "learn",
     "predict",
+    "profile",
     "report",
     "sweep",
     "reproduce",
