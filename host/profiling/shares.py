@@ -25,7 +25,7 @@ def busy_shares(
     """For each layer with weights, numbered through the body and then the head.
 
     Its multiplications forward, backward and for the gradient count as far as the share of its
-    inputs, or of its deltas, that are not zero. A layer without weights is taken to keep that share.
+    inputs, or of its deltas, that are not zero. Pooling and additions are taken to keep it.
     """
     network, config = learner.network, learner.device.config
     graph, body = network.graph, len(network.body)

@@ -10,7 +10,7 @@ import pytest
 from random_firmware import random_case
 from through_pins import ThroughPins
 
-from unfading.host import Learner, load_dataset
+from unfading.host import Learner, load_dataset, open_device
 from unfading.host.devices.lockstep import Lockstep, Mismatch
 from unfading.host.devices.remote import RemoteDevice
 from unfading.host.link import Connection
@@ -19,10 +19,11 @@ from unfading.rtl.isa import Counter as Count
 from unfading.rtl.matrix import unit, updater
 from unfading.sim.model import Model
 from unfading.sim.port import SimulatedPort
+from unfading.soc.boards import BOARDS
 from unfading.soc.config import SystemConfig
 from unfading.soc.system import SerialSystem, System
 
-CONFIG = CoreConfig(3, 1 << 15, inputs=2048, neurons=2048, instructions=128)
+CONFIG = CoreConfig(3, 1 << 15, inputs=2048, neurons=2048, instructions=1024)
 SMALL = replace(CONFIG, lanes=2, units=Unit(0))
 
 
@@ -46,6 +47,22 @@ def test_random_firmware_gives_the_models_bits_at_any_lane_count(lanes, backend)
             assert random_case(seed, config, widest=20, samples=20).run_on(device) == expected, seed
             seen.update(expected[1])
     assert all(seen[each] for each in Count if each < Count.CYCLES)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("lanes", "picks", "on_chip"), [(1, 1, 200), (16, 2, 40), (33, 4, 4096)])
+def test_random_graphs_give_the_models_bits_through_sdram(lanes, picks, on_chip):
+    sizes = {"lanes": lanes, "picks": picks, "on_chip_words": on_chip}
+    board, in_sdram = BOARDS["ulx3s-85f"].with_settings(sizes), 0
+    # Where there is room on chip, a smaller share of it is still planned for.
+    planned = replace(board.config.core, fast_words=min(on_chip, 200))
+    with open_device("sim", board=board) as device:
+        for seed in range(1, 32, 2):
+            expected = random_case(seed, Model().config, widest=40, samples=4).run_on(Model())
+            case = random_case(seed, planned, widest=40, samples=4)
+            assert case.run_on(device) == expected, seed
+            in_sdram += case.memory.words > on_chip
+    assert in_sdram
 
 
 def test_one_array_gives_the_bits_of_two():

@@ -53,28 +53,6 @@ def test_the_walker_visits_the_listed_rows_and_the_bias_for_each_beat(random, li
     assert sum(visit.place.release for visit in visits) == 3
 
 
-def test_the_walker_slides_a_window_and_knows_each_inputs_first_and_last_touch(random):
-    image = random.randint(1, 999, (4, 6, 2))
-    bench = Bench(walker := RowWalker(lanes=3), random)
-    bench.table(walker.maps, [0, *image.flat])
-    visits = bench.collect(walker.visits, stalls=0.4)
-    window = {"input_map": 1, "right": 3, "bottom": 1, "channels": 2, "last_line": 2}
-    window |= {"patch_line": 6, "line_gap": 7}
-
-    async def exercise(ctx):
-        matrix = {"rows": 18, "columns": 2, "walk": Walk.BY_POSITION, "window": window}
-        await start(ctx, walker, matrix=matrix, op=1 << Op.BACKWARD)
-        await ctx.tick().repeat(400)
-
-    bench.run(exercise)
-    patches = [[*image[y : y + 3, x : x + 3].flat, ONE] for y in range(2) for x in range(4)]
-    assert [visit.value for visit in visits] == np.ravel(patches).tolist()
-    for neuron in range(image.size):
-        touches = [v.place for v in visits if v.neuron == neuron and not v.place.closes_run]
-        assert [place.first_touch for place in touches] == [1] + [0] * (len(touches) - 1)
-        assert [place.last_touch for place in touches] == [0] * (len(touches) - 1) + [1]
-
-
 @pytest.mark.parametrize("op", [Op.OUTER, Op.INTEGRATE])
 @pytest.mark.parametrize(("rate", "log_error"), [(300, -700), (2500, 0), (-3000, -14080), (0, -1)])
 def test_step_scaler(random, op, rate, log_error):
@@ -88,7 +66,7 @@ def test_step_scaler(random, op, rate, log_error):
         ctx.set(scaler.matrix, {"source": 4, "layer": 2, "rate": rate, "gated": op == Op.OUTER})
         ctx.set(scaler.key, key)
         ctx.set(scaler.log_error, log_error)
-        visits = [{"row": n, "value": v, "place": {"first_touch": 1}} for n, v in enumerate(values)]
+        visits = [{"row": n, "value": v, "place": {"first_beat": 1}} for n, v in enumerate(values)]
         await bench.send(ctx, scaler.inputs, visits, gaps=0.2)
         await ctx.tick().repeat(40)
 
@@ -178,9 +156,9 @@ def test_delta_collector(random, gaps):
     async def exercise(ctx):
         ctx.set(collector.matrix, {"source": 20, "shift": 13})
         for beat, sums in enumerate(dots.tolist()):
-            touch = {"first_touch": beat == 0, "last_touch": beat == len(dots) - 1}
-            visits = [{"neuron": neuron, "place": touch} for neuron in neurons]
-            visits.append({"neuron": 9, "place": touch | {"closes_run": 1}})
+            touch = {"first_beat": beat == 0, "last_beat": beat == len(dots) - 1}
+            visits = [{"row": neuron, "place": touch} for neuron in neurons]
+            visits.append({"row": 9, "place": touch | {"closes_run": 1}})
             payloads = [
                 {"tag": {"visit": v}, "sum": s}
                 for v, s in zip(visits, [*sums, 1 << 30], strict=True)
