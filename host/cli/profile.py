@@ -57,10 +57,10 @@ def _show(found: Profile) -> None:
     def table(first: str, *others: str) -> Table:
         return Table(first, *(Column(each, justify="right") for each in others), box=box.SIMPLE)
 
-    layers = table("Layer", "Output", "Weights", "Lie in", "Cycles", "Multipliers busy")
+    layers = table("Layer", "Output", "Weights", "Lie in", "Cycles", "Busy")
     for layer in found.layers:
         places: dict[float, str] = {0: "SDRAM", 1: "block RAM"}
-        place = places.get(layer.on_chip, f"{layer.on_chip:.0%} block RAM")
+        place = places.get(layer.on_chip, f"{1 - layer.on_chip:.0%} SDRAM")
         weights, busy = (f"{layer.weights:,}", place), f"{layer.busy:.0%}"
         layers.add_row(
             layer.name,
@@ -69,7 +69,7 @@ def _show(found: Profile) -> None:
             f"{layer.cycles:,}",
             busy if layer.weights else "",
         )
-    layers.add_row("sample, softmax", "", "", "", f"{found.other_cycles:,}", "")
+    layers.add_row("others", "", "", "", f"{found.other_cycles:,}", "")
     room = table("Memory", "Used", "Left")
     for name, (used, present) in found.room.items():
         room.add_row(name, f"{used:,}", f"{present - used:,}")

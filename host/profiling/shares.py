@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from unfading.firmware.graph import SAMPLE
+from unfading.firmware.layers.layer import Layer
 from unfading.firmware.regions import Region
 from unfading.rtl.config import CoreConfig
 
@@ -40,12 +41,25 @@ def busy_shares(
     for index, (owner, layer) in enumerate(zip(owners, network.layers, strict=True)):
         if owner < body:
             source, multipliers = graph.inputs(owner)[0], config.picked * config.vector
-            backward = graph.learns[source] * density[owner]
+            # What has no ReLU of its own gets the deltas of the layer that adds it.
+            masked = owner if layer.rectified else next(iter(graph.users(owner)), owner)
+            backward, inside = graph.learns[source] * density[masked], _inside(network.body[owner])
         else:
             source, multipliers = owner - 1, config.lanes * config.arrays
-            backward = (index > network.frozen) * density[source]
-        passes = density[source] * (1 + (index >= network.frozen)) + backward
+            backward, inside = (index > network.frozen) * density[source], 1.0
+        passes = inside * (density[source] * (1 + (index >= network.frozen)) + backward)
         shares[owner] = round(
             float(layer.multiplications * passes / multipliers / cycles[owner]), 3
         )
     return shares
+
+
+def _inside(layer: Layer) -> float:
+    """The share of its window's taps that are not over padding."""
+    share = 1.0
+    for axis, size in zip(layer.axes, layer.image, strict=False):
+        pixels = (
+            axis.start + axis.stride * np.arange(axis.positions)[:, None] + np.arange(axis.taps)
+        )
+        share *= float(np.mean((pixels >= 0) & (pixels < size)))
+    return share

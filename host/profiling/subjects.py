@@ -17,6 +17,7 @@ from ..errors import LearningWarning
 from ..experiments.benchmarks import load_benchmark
 from ..learning.catalogue import Catalogue, Plugins
 from ..learning.learner import Learner
+from ..networks.importing.importer import Importer
 from ..saved import folders
 from ..saved.description import Description
 from ..saved.learners import restore_weights
@@ -98,9 +99,8 @@ def new(device: Device, plugins: Plugins, given: dict[str, Any]) -> Subject:
 def _usual_samples(settings: Settings) -> tuple[tuple[int, ...], int]:
     if not settings.imports:
         return _USUAL_SHAPES.get(settings.network, _MNIST_SHAPE), _MADE_UP_CLASSES
-    from ..networks.importing.importer import own_sizes
-
-    return own_sizes(settings)
+    importer = Importer(settings)
+    return importer.shape, len(importer.labels)
 
 
 def _with_made_up_samples(learner: Learner) -> Subject:

@@ -41,7 +41,7 @@ class Importer:
             raise UnfadingError("Importing a network needs: pip install '.[onnx]'") from error
         with self._blamed():
             model = load_model(self._path)
-            self._shape = shape = shape or own_shape(model)
+            self.shape = shape = shape or own_shape(model)
             fused = read_network(model, shape)
             self.network, self._units = fused.network, units(fused, settings, shape)
             named = settings.output_labels
@@ -79,7 +79,7 @@ class Importer:
         if not np.isfinite(ends).all():
             raise UnfadingError("The samples hold values that are not finite numbers.")
 
-        like = like or Scaling(shape=self._shape)
+        like = like or Scaling(shape=self.shape)
         network, scaling, input_scale = fit_inputs(self.network, offset, unit, raw, like)
         with self._blamed(), np.errstate(over="raise", invalid="raise"):
             result = calibrate(network, (raw - scaling.offset) / scaling.spread, input_scale)
@@ -104,10 +104,10 @@ class Importer:
         """For want of real ones: bytes for an image, and otherwise what a network is usually
         given, which is numbers of about one. They have every contrast up to that."""
         random, (offset, unit) = generator(0, "calibration"), self._units
-        noise = random.random_sample((_EXTREME, prod(self._shape)))
+        noise = random.random_sample((_EXTREME, prod(self.shape)))
         noise *= np.arange(1, _EXTREME + 1)[:, None] / _EXTREME
         noise[::2] = noise[::2].max(axis=1, keepdims=True) * (noise[::2] > noise[::2].mean())
-        if len(self._shape) == 3:
+        if len(self.shape) == 3:
             return (noise * 256).astype(np.uint8)
         return offset + unit * 4 * (noise - noise.mean(axis=1, keepdims=True))
 

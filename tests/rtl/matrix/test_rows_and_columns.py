@@ -6,7 +6,7 @@ from bench import Bench, start, words, written
 
 from unfading.rtl import formats as fmt
 from unfading.rtl.config import CoreConfig
-from unfading.rtl.isa import Activation, Feature, Mask, Op, Walk
+from unfading.rtl.isa import Activation, Feature, Mask, Op
 from unfading.rtl.matrix.activator import Activator
 from unfading.rtl.matrix.column_feeder import ColumnFeeder
 from unfading.rtl.matrix.delta_collector import DeltaCollector
