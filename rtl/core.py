@@ -117,7 +117,9 @@ class Core(wiring.Component):
             lists.read.address.eq(Mux(directs, output.sample.address, matrix.list.address)),
             lists.read.enable.eq(matrix.list.enable),
             matrix.list.data.eq(lists.read.data),
-            matrix.start.eq(sequencer.start & among(op, *_SWEEPS)),
+            matrix.start.eq(
+                settle.strobe(sequencer.starting & sequencer.instruction.op.matches(*_SWEEPS))
+            ),
             matrix.matrix.eq(sweep),
             matrix.log_error.eq(output.log_error),
             output.start.eq(sequencer.start),

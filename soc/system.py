@@ -1,6 +1,6 @@
 """The whole SoC: the link, the controller with its core and memories, and the SDRAM."""
 
-from amaranth import Module, ResetInserter
+from amaranth import DomainRenamer, Module, ResetInserter, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -24,9 +24,13 @@ class System(wiring.Component):
 
     A host that connects finds the core stopped and its counters and registers at zero, whatever the
     last one left half done. The memories keep their contents.
+
+    The controller and its core run in ``core_domain``, which has the clock of ``sync`` and needs no
+    reset. On a large FPGA, a second reset would take too long to reach them.
     """
 
-    def __init__(self, config: SystemConfig | CoreConfig) -> None:
+    def __init__(self, config: SystemConfig | CoreConfig, core_domain: str = "sync") -> None:
+        self._core_domain = core_domain
         self.config = config if isinstance(config, SystemConfig) else SystemConfig(config)
         super().__init__(
             {
@@ -45,7 +49,10 @@ class System(wiring.Component):
             command_buffer=config.link_buffer,
             reply_buffer=config.link_buffer,
         )
-        m.submodules.controller = controller = ResetInserter(link.restart)(Controller(config))
+        stopped = Signal(init=1)
+        m.d.sync += stopped.eq(link.restarting)
+        controller = DomainRenamer(self._core_domain)(ResetInserter(stopped)(Controller(config)))
+        m.submodules.controller = controller
         if chip:
             # A reset would break the chip's rules and lose what it holds.
             m.submodules.sdram = sdram = SdramController(chip, config.clock_hz, clients=2)
@@ -65,8 +72,8 @@ class System(wiring.Component):
 class SerialSystem(wiring.Component):
     """The SoC with its UART, whose line is ``rx_pin`` and ``tx_pin``."""
 
-    def __init__(self, config: SystemConfig) -> None:
-        self.config = config
+    def __init__(self, config: SystemConfig, core_domain: str = "sync") -> None:
+        self.config, self._core_domain = config, core_domain
         super().__init__(
             {
                 "rx_pin": In(1, init=1),
@@ -78,7 +85,7 @@ class SerialSystem(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.system = system = System(self.config)
+        m.submodules.system = system = System(self.config, self._core_domain)
         m.submodules.uart = uart = Uart(self.config.clock_hz, self.config.baud)
         wiring.connect(m, uart.rx, system.rx)
         wiring.connect(m, system.tx, uart.tx)

@@ -1,6 +1,6 @@
 """The SoC on a board's pins."""
 
-from amaranth import Elaboratable, Module, Signal
+from amaranth import ClockDomain, Elaboratable, Module, Signal
 from amaranth.build import Platform
 from amaranth.lib import io, wiring
 
@@ -23,7 +23,9 @@ class Top(Elaboratable):
         config = self._board.config
         m.submodules.clocks = clocks = Clocks(config.clock_mhz)
         m.domains += [clocks.sync, clocks.sdram]
-        m.submodules.soc = soc = SerialSystem(config)
+        m.domains.core = core = ClockDomain(reset_less=True)
+        m.d.comb += core.clk.eq(clocks.sync.clk)
+        m.submodules.soc = soc = SerialSystem(config, core.name)
 
         uart = platform.request("uart", dir="-")
         m.submodules.rx = rx = io.Buffer("i", uart.rx)

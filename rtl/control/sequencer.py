@@ -23,6 +23,8 @@ class Sequencer(wiring.Component):
     job: In(stream.Signature(isa.Job))
     instruction: Out(Instruction)
     op: Out(DECODED)
+    #: High in the cycle before ``start``.
+    starting: Out(1)
     start: Out(1)
     running: Out(1)
     done: In(1)
@@ -58,7 +60,7 @@ class Sequencer(wiring.Component):
             m.d.sync += instruction.eq(upcoming)
         with m.If(self.verdicts.valid):
             m.d.sync += verdict.eq(self.verdicts.payload)
-        m.d.sync += self.start.eq(0)
+        m.d.sync += self.start.eq(self.starting)
         m.d.comb += self.outcomes.p.prediction.eq(self.prediction)
 
         with m.FSM():
@@ -77,7 +79,7 @@ class Sequencer(wiring.Component):
                     with m.Elif(instruction.op == Op.JUMP):
                         m.next = "JUMP"
                 with m.Elif(applies):
-                    m.d.sync += self.start.eq(1)
+                    m.d.comb += self.starting.eq(1)
                     m.next = "RUN"
                 with m.Else():
                     m.d.comb += advance.eq(1)

@@ -58,12 +58,20 @@ class Finisher(wiring.Component):
 
         lane, last_lane = Signal(LANE_BITS), places.p.last_lane
         has_side, has_addend = sides.valid | stage(~reads_side(run)), addends.valid | ~adds
-        moves = named(m, results.valid & places.valid & has_side & has_addend)
-        closes = named(m, moves & ((lane | Mux(lists, 0, count - 1)) >= last_lane))
+        # A row takes a cycle more than its lanes, so that these two come straight from registers.
+        moves, closes, stride = Signal(), Signal(), stage(Mux(lists, 1, count))
+        goes_on = named(
+            m, Mux(moves, ~closes, results.valid & places.valid & has_side & has_addend)
+        )
+        beyond = Signal(LANE_BITS + 1)  # The first lane after those of the next cycle.
+        m.d.sync += [
+            moves.eq(goes_on),
+            closes.eq(goes_on & (Mux(moves, beyond, stride) > last_lane)),
+            beyond.eq(Mux(moves, beyond, stride) + stride),
+            lane.eq(Mux(moves, lane + stride, 0)),
+        ]
         m.d.comb += [each.ready.eq(closes) for each in (results, places, addends)]
         m.d.comb += sides.ready.eq(closes & places.p.ends_side)
-        with m.If(moves):
-            m.d.sync += lane.eq(Mux(closes, 0, lane + Mux(lists, 1, count)))
         m.d.sync += self.taken.eq(closes)
 
         group, place = stage(lane[bits:]), stage(places.payload, 2)

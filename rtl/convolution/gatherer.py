@@ -1,6 +1,6 @@
 """Makes vectors of a sample, or of a dense layer's deltas."""
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,7 +11,7 @@ from unfading.rtl.memories import reader
 from unfading.rtl.passes import Geometry, Pass
 from unfading.rtl.pipeline import Pipeline, flow, named
 
-from .tiles import LANE_BITS, RESULT_ROWS, chunked, credits, words
+from .tiles import LANE_BITS, RESULT_ROWS, chunked, count, credits, offset, words
 
 
 class Gatherer(wiring.Component):
@@ -39,32 +39,31 @@ class Gatherer(wiring.Component):
         last_columns, last_column = chunked(m, self._config, g.columns)
 
         walking, lane = Signal(), Signal(LANE_BITS)
-        chunk, x = (Signal(signed(len(g.width) + 2), reset_less=True) for _ in range(2))
-        line = Signal.like(self.table.address, reset_less=True)
         has_room = credits(m, self.start, RESULT_ROWS, pixels.step, self.result_taken)
-        reads = named(m, walking & has_room)
-        closes = named(m, lane == Mux(columns.at_right, last_column, vector - 1))
+        reads, next_line = named(m, walking & has_room), named(m, pixels.step & pixels.at_right)
+        last_lane = stage(Mux(columns.at_right, last_column, vector - 1))
+        closes = named(m, lane == last_lane)
         m.d.comb += [grid.clear.eq(self.start) for grid in (columns, pixels)]
         m.d.comb += [
             columns.right.eq(last_columns),
             pixels.right.eq(g.right),
             pixels.bottom.eq(g.bottom),
             pixels.step.eq(reads & closes),
-            columns.step.eq(pixels.step & pixels.at_right & pixels.at_bottom),
+            columns.step.eq(stage.strobe(next_line & pixels.at_bottom)),
         ]
         with m.If(reads):
             m.d.sync += lane.eq(Mux(closes, 0, lane + 1))
-        with m.If(self.start):
-            m.d.sync += [walking.eq(1), chunk.eq(g.left), x.eq(0), line.eq(self.run.source)]
-        with m.Elif(pixels.step):
-            m.d.sync += x.eq(Mux(pixels.at_right, 0, x + g.stride_x))
-            with m.If(pixels.at_right):
-                m.d.sync += line.eq(Mux(pixels.at_bottom, self.run.source, line + g.width))
-            with m.If(pixels.at_right & pixels.at_bottom):
-                m.d.sync += [chunk.eq(chunk + vector), walking.eq(~columns.at_right)]
+        # It rests before each chunk of columns, until that chunk's last lane is known.
+        with m.If(stage.strobe(self.start | columns.step & ~columns.at_right)):
+            m.d.sync += walking.eq(1)
+        with m.Elif(next_line & pixels.at_bottom):
+            m.d.sync += walking.eq(0)
 
-        along = stage(stage(chunk + lane) + stage(x))
-        m.d.comb += self.table.address.eq(stage(stage(line, 2) + along))
+        chunk = offset(m, self.start, count(columns.step, columns.at_right), Const(vector))
+        x = offset(m, self.start, stage(count(pixels.step, pixels.at_right)), g.stride_x)
+        line = offset(m, self.start, stage(count(next_line, pixels.at_bottom)), g.width)
+        along = stage(stage(stage(g.left + chunk[: len(g.columns)]) + lane) + x[: len(g.width) + 1])
+        m.d.comb += self.table.address.eq(stage(stage(self.run.source + line) + along))
         inside = stage((along >= 0) & (along < g.width), 3)
         entry, latency = stage(Mux(inside, stage(self.table.data), 0)), 6
         for number, kept in enumerate(self.gathered.payload):

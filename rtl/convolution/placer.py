@@ -12,7 +12,7 @@ from unfading.rtl.matrix.step_scaler import StepScaler
 from unfading.rtl.passes import VECTOR_ADDRESS_BITS, Finish, Geometry, Pass, Side
 from unfading.rtl.pipeline import Pipeline, flow, named
 
-from .tiles import LANE_BITS, RESULT_ROWS, OperandRequest, chunked, credits
+from .tiles import LANE_BITS, RESULT_ROWS, OperandRequest, chunked, count, credits, offset
 
 
 class Place(data.Struct):
@@ -28,7 +28,7 @@ class Place(data.Struct):
 
 def reads_side(run: Pass) -> Value:
     """Whether each row of the target comes with a vector from ``run.side``."""
-    return ~run.beside.matches(Side.NONE, Side.WINNERS)
+    return ~Value.cast(run.beside).matches(Side.NONE, Side.WINNERS)
 
 
 class Placer(wiring.Component):
@@ -79,20 +79,17 @@ class Placer(wiring.Component):
             self.done.eq(self.finished & (unfinished == 1) & ~walking),
         ]
 
-        def offset(moves: Value, wraps: Value | int, step: Value) -> Signal:
-            total = Signal(VECTOR_ADDRESS_BITS, reset_less=True)
-            with m.If(self.start | moves):
-                m.d.sync += total.eq(Mux(self.start | wraps, 0, total + step))
-            return total
-
+        column = count(columns.step, columns.at_right)
         in_target = stage.sum(
             [
-                offset(steps, pixels.at_right, run.step),
-                offset(next_line, pixels.at_bottom, run.line),
-                offset(columns.step, 0, run.plane),
+                offset(m, self.start, count(steps, pixels.at_right), run.step),
+                offset(m, self.start, count(next_line, pixels.at_bottom), run.line),
+                offset(m, self.start, column, run.plane),
             ]
         )
-        of_column = offset(columns.step, 0, stage(Mux(run.beside == Side.BIAS, g.column_step, 1)))
+        of_column = offset(
+            m, self.start, column, stage(Mux(run.beside == Side.BIAS, g.column_step, 1))
+        )
         by_column = stage(run.beside.matches(Side.BIAS, Side.GATE))
         side = stage(run.side + Mux(by_column, stage(of_column, 2), in_target))
         placed, new_side = stage.strobe(steps, 3), Signal(reset_less=True)

@@ -1,16 +1,20 @@
 """Brings each product's two tiles from the memory to the picker and the array."""
 
 from amaranth import Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.passes import Geometry, Pass, Product
 from unfading.rtl.pipeline import Pipeline, flow, named
 
+from .tile_locator import TileLocator
 from .tile_walker import TileWalker
 from .tiles import BANKS, INPUT_ROWS, Fetch, TileRequest, credits, queued, tagged
 from .transposer import Transposer
+
+#: The requests that the walker may be ahead.
+_AHEAD = 16
 
 
 class TileFeeder(wiring.Component):
@@ -41,12 +45,16 @@ class TileFeeder(wiring.Component):
         m = Module()
         stage, g = Pipeline(m), self.geometry
         m.submodules.walker = walker = TileWalker(self._config)
+        m.submodules.locator = locator = TileLocator()
         m.submodules.transposer = transposer = Transposer(self._config)
         correlates = stage(g.product == Product.CORRELATE)
         m.d.comb += [
             walker.start.eq(self.start),
             walker.geometry.eq(g),
             walker.run.eq(self.run),
+            locator.geometry.eq(g),
+            locator.run.eq(self.run),
+            locator.move.eq(walker.move),
             transposer.start.eq(self.start),
             transposer.turns.eq(stage(correlates | (g.product == Product.TRANSPOSE))),
             transposer.by_row.eq(stage(correlates)),
@@ -56,11 +64,12 @@ class TileFeeder(wiring.Component):
             ),
         ]
 
-        wanted, requests = queued(m, walker.requests), self.requests
-        fetch, asks = wanted.p.fetch, named(m, requests.valid & requests.ready)
-        opens = named(m, fetch.row.index == 0)
-        needs_bank = named(m, fetch.buffered & opens)
-        needs_room = named(m, ~fetch.buffered & ~fetch.winners & (opens | ~fetch.of_kernel))
+        wanted, requests = self._with_needs(m, locator.requests), self.requests
+        needs_bank, needs_room = wanted.p.needs_bank, wanted.p.needs_room
+        asks = named(m, requests.valid & requests.ready)
+        m.d.comb += walker.ready.eq(
+            credits(m, self.start, _AHEAD, walker.move.asks, stage.strobe(asks))
+        )
         taken = stage.strobe(Mux(correlates, self.factors_taken, self.input_taken))
         has_bank = credits(m, self.start, BANKS, asks & needs_bank, transposer.freed)
         has_room = credits(
@@ -69,7 +78,7 @@ class TileFeeder(wiring.Component):
         allowed = named(m, (has_bank | ~needs_bank) & (has_room | ~needs_room))
         m.d.comb += [
             requests.valid.eq(wanted.valid & allowed),
-            requests.payload.eq(wanted.payload),
+            requests.payload.eq(wanted.p.request),
             wanted.ready.eq(requests.ready & allowed),
         ]
 
@@ -88,6 +97,19 @@ class TileFeeder(wiring.Component):
                 sink.payload.eq(stage(Mux(buffered, given.payload, direct.payload))),
             ]
         return m
+
+    def _with_needs(self, m: Module, requests: stream.Interface) -> stream.Interface:
+        """Queues the requests, each with the room that it claims."""
+        layout = data.StructLayout({"request": TileRequest, "needs_bank": 1, "needs_room": 1})
+        marked, fetch = flow(layout).create(), requests.p.fetch
+        opens = fetch.row.index == 0
+        m.d.comb += [
+            marked.valid.eq(requests.valid),
+            marked.p.request.eq(requests.payload),
+            marked.p.needs_bank.eq(fetch.buffered & opens),
+            marked.p.needs_room.eq(~fetch.buffered & ~fetch.winners & (opens | ~fetch.of_kernel)),
+        ]
+        return queued(m, marked, _AHEAD + 1, registered=True)
 
     def _shape(self, m: Module, correlates: Signal) -> stream.Interface:
         """Fills in what is not in the memory, and clears the lanes that do not count.

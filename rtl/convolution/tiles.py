@@ -4,7 +4,7 @@ A pass is made of products of two *tiles*, each of up to a vector of *rows* of o
 tile of *inputs*, and a dense one of *factors* with a row for each lane of the inputs.
 """
 
-from amaranth import Module, Mux, ShapeLike, Signal, Value
+from amaranth import Cat, Module, Mux, ShapeLike, Signal, Value
 from amaranth.lib import data, stream
 from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
 from amaranth.utils import exact_log2
@@ -62,6 +62,13 @@ class OperandRequest(data.Struct):
     addend: 1
 
 
+class Count(data.Struct):
+    """Whether a counter moves on, and whether it then goes round to zero."""
+
+    steps: 1
+    wraps: 1
+
+
 def words(config: CoreConfig) -> data.ArrayLayout:
     """A vector."""
     return data.ArrayLayout(WORD, config.vector)
@@ -81,6 +88,19 @@ def chunked(m: Module, config: CoreConfig, count: Value) -> tuple[Value, Value]:
     """The last chunk of so many channels, and the last lane in it; a cycle later."""
     last, bits = Pipeline(m)((count - 1)[: len(count)]), exact_log2(config.vector)
     return last[bits:], last[:bits]
+
+
+def offset(m: Module, restart: Value, count: Count, step: Value) -> Signal:
+    """A counter's value times ``step``, as a running sum."""
+    total = Signal(VECTOR_ADDRESS_BITS, reset_less=True, src_loc_at=1)
+    with m.If(restart | count.steps):
+        m.d.sync += total.eq(Mux(restart | count.wraps, 0, total + step))
+    return total
+
+
+def count(steps: Value, wraps: Value) -> Count:
+    """The two as one value."""
+    return Count(Cat(steps, wraps))
 
 
 def credits(m: Module, restart: Value, room: Value | int, take: Value, give: Value) -> Signal:

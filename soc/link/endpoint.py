@@ -31,6 +31,8 @@ class Link(wiring.Component):
     commands: Out(stream.Signature(8))
     replies: In(stream.Signature(8))
     restart: Out(1)
+    #: High in the cycle before.
+    restarting: Out(1)
     idle: Out(1)
 
     def __init__(
@@ -82,7 +84,8 @@ class Link(wiring.Component):
         ]
         greets = heard.kind == Kind.HELLO
         opens = (heard.kind == Kind.OPEN) & ~same_session
-        m.d.sync += self.restart.eq(deframer.good & opens)
+        m.d.comb += self.restarting.eq(deframer.good & opens)
+        m.d.sync += self.restart.eq(self.restarting)
         with m.If(self.restart):
             m.d.sync += session.eq(heard.session)
 

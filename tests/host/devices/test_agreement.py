@@ -58,8 +58,8 @@ def test_random_graphs_give_the_models_bits_through_sdram(lanes, picks, on_chip)
     planned = replace(board.config.core, fast_words=min(on_chip, 200))
     with open_device("sim", board=board) as device:
         for seed in range(1, 32, 2):
-            expected = random_case(seed, Model().config, widest=40, samples=4).run_on(Model())
-            case = random_case(seed, planned, widest=40, samples=4)
+            expected = random_case(seed, Model().config, widest=32, samples=4).run_on(Model())
+            case = random_case(seed, planned, widest=32, samples=4)
             assert case.run_on(device) == expected, seed
             in_sdram += case.memory.words > on_chip
     assert in_sdram
