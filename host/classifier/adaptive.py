@@ -27,6 +27,7 @@ from ..learning.suiting import (
     suited_training,
 )
 from ..methods.balance import is_minor
+from ..methods.replay import Replay
 from ..networks.announcing import announce
 from ..networks.importing.importer import Importer
 from ..saved.description import Description
@@ -36,7 +37,7 @@ from ..settings.reading import Reading
 from ..settings.training import Settings
 from .admission import Admitted, following
 from .answers import Answering
-from .drift import repeats
+from .drift import has_drifted, repeats
 from .held_out import HeldOut
 from .judge import Judge
 from .label_types import LabelType
@@ -137,20 +138,17 @@ class AdaptiveLearner:
         inputs = description.scaling.apply(data)
         if pretrained:
             announce(settings.network, pretrained, labels, partial(_accuracy, learner, inputs, y))
-        return adaptive, adaptive._lesson(
-            *((inputs, y) if sound.all() else (inputs[sound], y[sound]))
-        )
+        if not sound.all():
+            inputs, y = inputs[sound], y[sound]
+        return adaptive, adaptive._lesson(inputs, y)
 
     @classmethod
     def restore(
         cls, snapshot: Snapshot, chosen: Mapping[str, Any], catalogue: Catalogue, make: Maker
     ) -> Self:
         """The one that was captured, with any settings that are now ``chosen`` anew."""
-        description, facts, (policy, chosen) = (
-            Description.of(snapshot),
-            snapshot.facts,
-            _apart(chosen),
-        )
+        description, facts = Description.of(snapshot), snapshot.facts
+        policy, chosen = _apart(chosen)
         before = description.settings
         passing = set() if before.epochs else {"epochs"}  # A later task is not only tested.
         settings = catalogue.resolve(Settings, before.model_dump(exclude=passing) | chosen)
@@ -158,7 +156,8 @@ class AdaptiveLearner:
         description = description.model_copy(update={"settings": settings})
         learner = _made(make, description)
         restore(learner, snapshot)
-        answering, stored, held = Answering.restore(snapshot), *map(snapshot.part, ("seen", "held"))
+        stored, held = snapshot.part("seen"), snapshot.part("held")
+        answering = Answering.restore(snapshot)
         adaptive = cls(
             learner,
             description,
@@ -230,10 +229,8 @@ class AdaptiveLearner:
             self.verdict, self._answering = judge.trial(judge.kept), None
 
     def _judge(self) -> Judge:
-        settings = self.chosen, self.policy
-        return Judge(
-            self.learner, self.description, self.seen, *settings, self.held, self.has_repeats
-        )
+        known = self.learner, self.description, self.seen
+        return Judge(*known, self.chosen, self.policy, self.held, self.has_repeats)
 
     def _lesson(
         self, inputs: np.ndarray, y: NDArray[np.int64], *, unsettled: bool = False
@@ -246,7 +243,8 @@ class AdaptiveLearner:
             counts[self.held.take(learner, self.seen, inputs, y)] = 0
             samples += len(remembered[1])
             if self.policy.adapt and np.isin(y, remembered[1]).any():
-                counts *= repeats(*remembered, learner.encode(inputs), y, self._judge().units)
+                codes, units = learner.encode(inputs), self._judge().units
+                counts *= self._emphasis(y) if has_drifted(*remembered, codes, y, units) else 1
         if (counts > 1).any():
             self.has_repeats = unsettled = True
         if unsettled and self.verdict:
@@ -270,6 +268,14 @@ class AdaptiveLearner:
         elif not learner.watch.steps:
             protect(learner, learner.methods)
         return (inputs, y) if (counts == 1).all() else (inputs.repeat(counts, 0), y.repeat(counts))
+
+    def _emphasis(self, y: NDArray[np.int64]) -> NDArray[np.int64]:
+        """That of an earlier drift ends, or its repeats would crowd out other samples."""
+        for method in self.learner.methods if self.has_repeats else ():
+            if isinstance(method, Replay):
+                method.drop_repeats(y)
+        remembered = self.learner.remembered()
+        return repeats(remembered[1] if remembered else y[:0], y)
 
     def _grow(self, labels: list[str]) -> None:
         snapshot = capture(self.learner)

@@ -18,23 +18,18 @@ _SURE, _LEAST_WAY = 4, 0.1
 _WEIGHT, _MOST_REPEATS = 2, 40
 
 
-def repeats(kept: Inputs, kept_y: Indices, codes: Inputs, y: Indices, units: Floats) -> NDArray:
-    """How many times each new sample should count: once, unless the known classes have drifted."""
-    old, new = dict(members(kept_y)), dict(members(y))
+def has_drifted(kept: Inputs, kept_y: Indices, codes: Inputs, y: Indices, units: Floats) -> bool:
+    """Whether the means of the known classes among new samples have moved.
+
+    One test of them all needs few samples, however many features there are (Bai and Saranadasa,
+    1996).
+    """
+    before, now = dict(members(kept_y)), dict(members(y))
     pairs = [
-        (kept[some(old[label], _COMPARED)], codes[some(new[label], _COMPARED)])
-        for label in sorted(old.keys() & new.keys())
-        if len(old[label]) > 2 and len(new[label]) > 1
+        (kept[some(before[label], _COMPARED)], codes[some(now[label], _COMPARED)])
+        for label in sorted(before.keys() & now.keys())
+        if len(before[label]) > 2 and len(now[label]) > 1
     ]
-    if not _have_moved(pairs, units):
-        return np.ones(len(y), np.int64)
-    before = np.bincount(kept_y, minlength=y.max() + 1)[y]
-    return (_WEIGHT * before // np.bincount(y)[y]).clip(1, _MOST_REPEATS)
-
-
-def _have_moved(pairs: list[tuple[Inputs, Inputs]], units: Floats) -> bool:
-    """A test of all the classes' means at once, which needs few samples however many features
-    there are (Bai and Saranadasa, 1996)."""
     if not pairs:
         return False
     lots = [each for pair in pairs for each in pair]
@@ -42,6 +37,12 @@ def _have_moved(pairs: list[tuple[Inputs, Inputs]], units: Floats) -> bool:
     scale = Examples(np.vstack(lots), labels, np.ones_like(labels), units).scale
     excess, chance, variance = np.sum([_compared(*pair, scale) for pair in pairs], axis=0)
     return bool(excess > max(_SURE * np.sqrt(chance), _LEAST_WAY * variance))
+
+
+def repeats(kept_y: Indices, y: Indices) -> NDArray[np.int64]:
+    """How many times each new sample then counts."""
+    before = np.bincount(kept_y, minlength=y.max() + 1)[y]
+    return (_WEIGHT * before // np.bincount(y)[y]).clip(1, _MOST_REPEATS)
 
 
 def _compared(old: Inputs, new: Inputs, scale: Floats) -> tuple[float, float, float]:

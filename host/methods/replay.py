@@ -148,6 +148,14 @@ class Replay(Method):
             kept = ~np.isin(self.state[names[0]]["label"], labels)
             self.state.update({name: self.state[name][kept] for name in names})
 
+    def drop_repeats(self, labels: Indices) -> None:
+        """Keep only the first of any equal samples of these classes."""
+        for names in ("jobs", "inputs", "ranks"), ("new_jobs", "new_inputs"):
+            y, inputs = self.state[names[0]]["label"], self.state[names[1]]
+            kept = ~np.isin(y, labels)
+            kept[np.unique(np.column_stack([y, inputs]), axis=0, return_index=True)[1]] = True
+            self.state.update({name: self.state[name][kept] for name in names})
+
     def _nominate(self, learner: LearnerView, inputs: Inputs, jobs: Jobs) -> None:
         inputs = np.concatenate([self.state["new_inputs"], inputs])
         jobs = np.concatenate([self.state["new_jobs"], jobs])

@@ -105,3 +105,12 @@ def test_samples_like_the_earlier_ones_count_once():
     for seed in range(1, 21):
         classifier.learn(*clouds([seed % 4], 5, seed))
     assert len(classifier.learner.remembered()[1]) == 220
+
+
+def test_drift_after_drift_leaves_room_for_the_first_samples():
+    classifier = Classifier(exemplars=300, epochs=2).fit(*clouds(range(3), 100, 0))
+    for seed in range(1, 7):
+        x, y = clouds(range(3), 5, seed)
+        classifier.learn_task(x + np.random.RandomState(seed).normal(0, 1.3, 20), y)
+    kept, _ = classifier.learner.remembered()
+    assert len(kept) == 300 and 150 <= len(np.unique(kept, axis=0)) < 250
