@@ -10,7 +10,7 @@ import numpy as np
 from few_samples import Table
 from lives import Clouds
 from scipy.ndimage import affine_transform
-from sklearn.datasets import load_digits, load_wine
+from sklearn.datasets import load_digits, load_iris, load_wine
 
 from unfading.host import Classifier, LearningWarning
 
@@ -37,6 +37,7 @@ CASES: dict[str, tuple[Callable[[int], tuple[Table, Drift]], int]] = {
     "Digits, slanted": (slanted, 120),
     "Digits, slanted, few": (slanted, 20),
     "Wine, offset": (lambda seed: offset(load_wine(return_X_y=True), seed), 25),
+    "Iris, offset": (lambda seed: offset(load_iris(return_X_y=True), seed), 25),
     "Clouds, offset": (lambda seed: offset(Clouds(seed, [1] * 6).draw(range(6), 600), seed), 400),
     "Digits, no drift": (lambda _: (load_digits(return_X_y=True), lambda x: x), 120),
 }

@@ -1,5 +1,6 @@
 """Labels, probabilities and familiarity for new samples, in a user's own terms."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from unfading.rtl.errors import UnfadingError
 
 from ..datasets.raw_data import RawData
+from ..datasets.scaling import LEAST, MOST
+from ..errors import LearningWarning
 from ..learning.learner import Learner
 from ..methods.discriminant import ONE
 from ..portable import Floats, softmax
@@ -107,14 +110,22 @@ class Answerer:
 
     def familiarity(self, data: RawData) -> Floats:
         """Higher for a sample that is more like those learned."""
-        return self._familiarity(self.learner.encode(self.description.scaling.apply(data)))
+        if (known := self.answering.familiarity) is None:
+            raise UnfadingError(
+                "This folder does not say which samples are familiar. Use one that `learn` has "
+                "added a task to, with a method such as replay or lda."
+            )
+        # Holding a value near the range seen would hide how strange it is.
+        scaling = self.description.scaling.model_copy(update={"least": [LEAST], "most": [MOST]})
+        with warnings.catch_warnings(action="ignore", category=LearningWarning):
+            codes = self.learner.encode(scaling.apply(data))
+        return known.scores(self.learner.frozen().features(codes) if self.answering.deep else codes)
 
     def scores(self, data: RawData) -> Scores:
         """Each sample's label, and how far to trust it."""
         inputs, threshold = self.description.scaling.apply(data), self.answering.threshold
-        codes = self.learner.encode(inputs)
-        known = self._familiarity(codes) >= (-np.inf if threshold is None else threshold)
-        confidence = self._probabilities(codes).max(axis=1)
+        known = self.familiarity(data) >= (-np.inf if threshold is None else threshold)
+        confidence = self._probabilities(self.learner.encode(inputs)).max(axis=1)
         return Scores(self._values[self._best(inputs)], confidence, known)
 
     @cached_property
@@ -130,11 +141,3 @@ class Answerer:
         # A tie goes to the first output, as on the device, however the columns are then sorted.
         logits[np.arange(len(logits)), logits.argmax(axis=1)] += 1 / ONE
         return softmax(logits * (self.answering.gain / ONE))
-
-    def _familiarity(self, codes: np.ndarray) -> Floats:
-        if (known := self.answering.familiarity) is None:
-            raise UnfadingError(
-                "This folder does not say which samples are familiar. Use one that `learn` has "
-                "added a task to, with a method such as replay or lda."
-            )
-        return known.scores(self.learner.frozen().features(codes) if self.answering.deep else codes)

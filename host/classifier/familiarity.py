@@ -35,7 +35,9 @@ class Familiarity:
     def of(cls, examples: Examples) -> Self:
         """With these samples."""
         examples = examples.at_most(_MOST_SAMPLES)
-        return cls(examples.codes, examples.y, examples.scale)
+        # Samples lie nearer to their own mean than to the true one, the more so the fewer they are.
+        freedom = max(len(examples) - len(examples.labels), 1) / len(examples)
+        return cls(examples.codes, examples.y, examples.scale / np.sqrt(freedom))
 
     def scores(self, codes: Inputs) -> Floats:
         """0 for a sample that lies among known ones, and lower the stranger it is."""

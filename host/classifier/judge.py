@@ -36,8 +36,8 @@ _GROWTH = 1.2
 _FEW, _MOST_TRIED = 1000, 10_000
 #: The most hidden neurons and weights that prototypes may take.
 _MOST_NEURONS, _MOST_WEIGHTS = 544, 1 << 20
-#: With up to this many samples a class, a discriminant is favoured over a dense network.
-_FEW_A_CLASS = 20
+#: With up to this many samples a class, each is favoured over a dense network.
+_FEW_FOR_PROTOTYPES, _FEW_FOR_LDA = 100, 20
 #: On more inputs than this, a dense network is slow to try, and does not beat prototypes.
 _WIDE = 256
 
@@ -151,10 +151,10 @@ class Judge:
             fits &= width <= sum(network.hidden) and weights <= own
         worked_out: list[Kind] = ["prototypes", "lda"] if fits else ["lda"]
         learned: list[Kind] = ["network", "lda-hidden"]
-        if fits and network.inputs > _WIDE and not network.body:
-            return worked_out
-        is_few = fits or samples <= _FEW_A_CLASS * len(kept.labels)
-        return worked_out + learned if is_few and not network.body else learned + worked_out
+        few = (_FEW_FOR_PROTOTYPES if fits else _FEW_FOR_LDA) * len(kept.labels)
+        if network.body or samples > few:
+            return learned + worked_out
+        return worked_out if fits and network.inputs > _WIDE else worked_out + learned
 
     def _train(self, examples: Examples) -> Learner:
         description, samples = self.description, len(examples)

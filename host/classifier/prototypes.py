@@ -34,7 +34,7 @@ def prototype_layers(examples: Examples, discriminant: Floats) -> tuple[Floats, 
     kernel = exp(-_NARROWNESS * (squares + squares[:, None] - 2 * gram).clip(min=0))
 
     # A small class speaks up, or its large neighbours would drown it out.
-    voices = 1 / np.sqrt(np.bincount(examples.y, examples.weights)[examples.y, None])
+    voices = 1 / np.sqrt(np.bincount(examples.y)[examples.y, None])
     targets = ((examples.y[:, None] == examples.labels) - 1 / classes) * voices
     shares = solve(kernel + np.diag(_RIDGE / examples.weights), targets)
     shares *= exp(np.array(-_NARROWNESS)) / (targets.std() or 1)

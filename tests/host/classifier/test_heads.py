@@ -69,7 +69,7 @@ def test_a_head_and_its_scores_have_the_same_bits_on_every_machine():
     classifier = Classifier(head="prototypes").fit(X[rows], Y[rows])
     found = classifier.predict_proba(X[:50]), classifier.score_samples(X[:50])
     digest = hashlib.sha256(b"".join(each.tobytes() for each in found)).hexdigest()
-    assert digest[:16] == "b4f537f66df417a8"
+    assert digest[:16] == "884407c65e7d6bd9"
 
 
 def test_asking_between_lessons_changes_no_bit():
