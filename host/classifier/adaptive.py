@@ -42,22 +42,10 @@ from .held_out import HeldOut
 from .judge import Judge
 from .label_types import LabelType
 from .options import Policy
+from .reopening import check_lasting, guessed_summary
 from .verdict import Verdict
 
 DEFAULT_METHOD = "replay"
-#: The learner's arrays are laid out by these, so they last as long as it does.
-_LASTING = (
-    "preset",
-    "network",
-    "hidden",
-    "weight_decay",
-    "input_mean",
-    "input_std",
-    "output_labels",
-)
-#: A folder that has no summary of its data, and no samples to make one of, is taken to have seen
-#: this many of each class, within so many spreads of the offset.
-_GUESSED_COUNT, _GUESSED_REACH = 10, 4
 #: An imported network is tested on this many samples before it learns them.
 _MOST_TESTED = 10_000
 
@@ -152,7 +140,7 @@ class AdaptiveLearner:
         before = description.settings
         passing = set() if before.epochs else {"epochs"}  # A later task is not only tested.
         settings = catalogue.resolve(Settings, before.model_dump(exclude=passing) | chosen)
-        _check_lasting(before, settings, catalogue)
+        check_lasting(before, settings, catalogue)
         description = description.model_copy(update={"settings": settings})
         learner = _made(make, description)
         restore(learner, snapshot)
@@ -161,7 +149,7 @@ class AdaptiveLearner:
         adaptive = cls(
             learner,
             description,
-            Summary(**stored) if stored else _guessed(learner, description.scaling),
+            Summary(**stored) if stored else guessed_summary(learner, description.scaling),
             {*facts["chosen"]} - passing | {*chosen},
             make,
             Policy.of(facts.get("policy", {}) | policy),
@@ -317,33 +305,4 @@ def _accuracy(learner: Learner, inputs: np.ndarray, y: NDArray[np.int64]) -> str
     rows = some(np.argsort(y, kind="stable"), _MOST_TESTED)
     return (
         f"{np.mean(learner.predict(inputs[rows]) == y[rows]):.1%} on {len(rows):,} of the samples"
-    )
-
-
-def _check_lasting(before: Settings, now: Settings, catalogue: Catalogue) -> None:
-    changed = [name for name in _LASTING if getattr(now, name) != getattr(before, name)]
-    # The catalogue adds the methods that it was handed to both, and `restore` checks those.
-    changed += ["method"] * (catalogue.parts(now.method) != catalogue.parts(before.method))
-    changed += ["weight_point"] * (now.weight_point > before.weight_point)
-    if changed:
-        raise UnfadingError(
-            f"This learner has {changed[0]} = {getattr(before, changed[0])!r}, which cannot "
-            f"{'rise' if changed[0] == 'weight_point' else 'change'}. Leave that setting out, or "
-            "choose a new folder."
-        )
-
-
-def _guessed(learner: Learner, scaling: Scaling) -> Summary:
-    """Format 1 kept no summary."""
-    classes, features = learner.network.outputs, int(np.prod(scaling.shape))
-    offset, spread = np.array(scaling.offset), np.array(scaling.spread)
-    if (remembered := learner.remembered()) and learner.settings.network != "resnet18":
-        codes, y = remembered
-        return Summary.of(scaling.features(codes), y, classes)
-    if scaling.of_pixels:
-        offset, spread = spread / 2, spread / 2 / _GUESSED_REACH
-    reach = _GUESSED_REACH * spread
-    figures = (offset, np.square(spread), offset - reach, offset + reach)
-    return Summary(
-        np.full(classes, _GUESSED_COUNT), *(np.full((classes, features), each) for each in figures)
     )
