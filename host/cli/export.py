@@ -72,13 +72,13 @@ def export(
     if Settings.among(learning).imports:
         learner, facts = _imported(make, learning, data, plugins)
     elif data:
-        raise click.UsageError("--data calibrates an imported network. Give --network FILE.onnx.")
+        raise UnfadingError("--data calibrates an imported network. Give --network FILE.onnx.")
     else:
         try:
             inputs, *hidden, outputs = map(int, widths.split(","))
         except ValueError:
             raise UnfadingError(
-                f"--widths cannot be {widths}. Give three or more, as in 64,32,10."
+                f"--widths cannot be {widths}. Give two or more, as in 64,32,10."
             ) from None
         learning.setdefault("hidden", hidden)
         learner = make(inputs, outputs, **learning)

@@ -72,8 +72,9 @@ def test_the_example_runs(capsys):
 @pytest.mark.parametrize(
     ("options", "settings", "message"),
     [
-        (["--widths", "64"], "", "three or more"),
-        (["--widths", "64,10"], "", "hidden"),
+        (["--widths", "64"], "", "two or more"),
+        (["--widths", "64,9,9,9,9,9,10"], "", "at most 4 hidden"),
+        (["--data", "samples.csv"], "", "Give --network FILE.onnx"),
         ([], "lanes=0", "from 1 to 255"),
         ([], "neurons=16", "What would fit: --hidden 5"),
     ],
