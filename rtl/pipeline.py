@@ -6,6 +6,7 @@ from typing import Any
 
 from amaranth import Cat, EnableInserter, Module, Mux, Shape, ShapeLike, Signal, Value, unsigned
 from amaranth.lib import stream
+from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
 
 from .formats import WORD, WORD_MAX, WORD_MIN
 from .isa import Op
@@ -64,6 +65,27 @@ def merge(m: Module, sink: stream.Interface, *sources: stream.Interface) -> None
     for source in sources[1:]:
         with m.If(source.valid):
             m.d.comb += sink.payload.eq(source.payload)
+
+
+def queued(
+    m: Module, source: stream.Interface, depth: int = 2, *, registered: bool = False
+) -> stream.Interface:
+    """The stream, behind a buffer. If it cannot stall, credits must keep it from overflowing."""
+    shape = source.payload.shape()
+    width = len(Value.cast(source.payload))
+    fifo = (SyncFIFOBuffered if registered else SyncFIFO)(width=width, depth=depth)
+    m.submodules += fifo
+    head = stream.Signature(shape).create(src_loc_at=1)
+    m.d.comb += [
+        fifo.w_data.eq(source.payload),
+        fifo.w_en.eq(source.valid),
+        head.payload.eq(fifo.r_data),
+        head.valid.eq(fifo.r_rdy),
+        fifo.r_en.eq(head.ready),
+    ]
+    if isinstance(source.ready, Signal):
+        m.d.comb += source.ready.eq(fifo.w_rdy)
+    return head
 
 
 def named(m: Module, value: Value, shape: ShapeLike | None = None) -> Signal:

@@ -5,6 +5,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from unfading.rtl.config import CoreConfig
+from unfading.rtl.pipeline import queued
 
 from .config import SystemConfig
 from .control.controller import Controller
@@ -88,12 +89,12 @@ class SerialSystem(wiring.Component):
         m.submodules.system = system = System(self.config, self._core_domain)
         m.submodules.uart = uart = Uart(self.config.clock_hz, self.config.baud)
         wiring.connect(m, uart.rx, system.rx)
-        wiring.connect(m, system.tx, uart.tx)
+        wiring.connect(m, sending := queued(m, system.tx), uart.tx)
         if self.config.sdram:
             wiring.connect(m, system.sdram, wiring.flipped(self.sdram))
         m.d.comb += [
             uart.rx_pin.eq(self.rx_pin),
             self.tx_pin.eq(uart.tx_pin),
-            self.idle.eq(system.idle & uart.idle),
+            self.idle.eq(system.idle & uart.idle & ~sending.valid),
         ]
         return m

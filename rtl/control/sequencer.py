@@ -17,7 +17,7 @@ class Sequencer(wiring.Component):
     """Runs from the job's entry to a ``STOP``, offers the outcome, and then accepts the job.
 
     ``instruction`` stands from the cycle before ``start`` until ``done``, and ``op`` from
-    ``start``. Running one costs two cycles beyond its own; passing over one costs one.
+    ``start``. Running one costs two cycles beyond its own; passing over one costs two in all.
     """
 
     job: In(stream.Signature(isa.Job))
@@ -54,6 +54,10 @@ class Sequencer(wiring.Component):
         address, advance = Signal(range(self._instructions)), Signal()
         upcoming = self._program_memory(m, address, advance)
 
+        # The program memory is spread over the chip, so its enable comes straight from registers.
+        fetching = Signal()
+        m.d.comb += advance.eq(fetching | self.done)
+        m.d.sync += fetching.eq(0)
         with m.If(advance):
             m.d.sync += address.eq(address + 1)
         with m.If(advance | self.program.selected):
@@ -67,11 +71,13 @@ class Sequencer(wiring.Component):
             with m.State("IDLE"):
                 m.d.sync += [address.eq(self.job.p.entry), verdict.eq(Verdict.MISS)]
                 with m.If(self.job.valid):
+                    m.d.sync += fetching.eq(1)
                     m.next = "ADDRESS"
-            for state, following in ("ADDRESS", "FETCH"), ("FETCH", "DECODE"):
-                with m.State(state):
-                    m.d.comb += advance.eq(1)
-                    m.next = following
+            with m.State("ADDRESS"):
+                m.d.sync += fetching.eq(1)
+                m.next = "FETCH"
+            with m.State("FETCH"):
+                m.next = "DECODE"
             with m.State("DECODE"):
                 with m.If(instruction.op == Op.STOP):
                     m.next = "STOP"
@@ -82,13 +88,14 @@ class Sequencer(wiring.Component):
                     m.d.comb += self.starting.eq(1)
                     m.next = "RUN"
                 with m.Else():
-                    m.d.comb += advance.eq(1)
+                    m.d.sync += fetching.eq(1)
+                    m.next = "FETCH"
             if Op.JUMP in self._ops:
                 with m.State("JUMP"):
-                    m.d.sync += address.eq(instruction.operands.destination)
+                    m.d.sync += [address.eq(instruction.operands.destination), fetching.eq(1)]
                     m.next = "ADDRESS"
             with m.State("RUN"):
-                m.d.comb += [self.running.eq(1), advance.eq(self.done)]
+                m.d.comb += self.running.eq(1)
                 with m.If(self.done):
                     m.next = "DECODE"
             with m.State("STOP"):

@@ -9,11 +9,11 @@ from unfading.rtl.config import CoreConfig
 from unfading.rtl.formats import WORD
 from unfading.rtl.isa import Feature
 from unfading.rtl.passes import PLAIN_SHIFT, VECTOR_ADDRESS_BITS, Geometry, Pass, Product
-from unfading.rtl.pipeline import Pipeline, flow, named
+from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
 from .outlet import Outlet
 from .placer import Place, reads_side
-from .tiles import LANE_BITS, RESULT_ROWS, queued, sums, tagged, words
+from .tiles import LANE_BITS, RESULT_ROWS, sums, tagged, words
 
 
 class Finisher(wiring.Component):

@@ -11,9 +11,9 @@ from amaranth.utils import exact_log2
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.formats import WORD
 from unfading.rtl.passes import Geometry, Product
-from unfading.rtl.pipeline import Pipeline, flow, named
+from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
-from .tiles import INPUT_ROWS, LANE_BITS, RESULT_ROWS, Row, credits, queued, tagged, words
+from .tiles import INPUT_ROWS, LANE_BITS, RESULT_ROWS, Row, credits, tagged, words
 
 #: The beats that must lie between two turns of one row of sums.
 REVISIT_BEATS = 2

@@ -6,11 +6,11 @@ from amaranth.lib.wiring import In, Out
 
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.passes import Geometry, Pass, Product
-from unfading.rtl.pipeline import Pipeline, flow, named
+from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
 from .tile_locator import TileLocator
 from .tile_walker import TileWalker
-from .tiles import BANKS, INPUT_ROWS, Fetch, TileRequest, credits, queued, tagged
+from .tiles import BANKS, INPUT_ROWS, Fetch, TileRequest, credits, tagged
 from .transposer import Transposer
 
 #: The requests that the walker may be ahead.

@@ -5,8 +5,7 @@ tile of *inputs*, and a dense one of *factors* with a row for each lane of the i
 """
 
 from amaranth import Cat, Module, Mux, ShapeLike, Signal, Value
-from amaranth.lib import data, stream
-from amaranth.lib.fifo import SyncFIFO, SyncFIFOBuffered
+from amaranth.lib import data
 from amaranth.utils import exact_log2
 
 from unfading.rtl.config import CoreConfig
@@ -111,24 +110,3 @@ def credits(m: Module, restart: Value, room: Value | int, take: Value, give: Val
     with m.Elif(take != give):
         m.d.sync += [left.eq(Mux(give, left + 1, left - 1)), available.eq(give | (left != 1))]
     return available
-
-
-def queued(
-    m: Module, source: stream.Interface, depth: int = 2, *, registered: bool = False
-) -> stream.Interface:
-    """The stream, behind a buffer. If it cannot stall, credits must keep it from overflowing."""
-    shape = source.payload.shape()
-    width = len(Value.cast(source.payload))
-    fifo = (SyncFIFOBuffered if registered else SyncFIFO)(width=width, depth=depth)
-    m.submodules += fifo
-    head = stream.Signature(shape).create(src_loc_at=1)
-    m.d.comb += [
-        fifo.w_data.eq(source.payload),
-        fifo.w_en.eq(source.valid),
-        head.payload.eq(fifo.r_data),
-        head.valid.eq(fifo.r_rdy),
-        fifo.r_en.eq(head.ready),
-    ]
-    if isinstance(source.ready, Signal):
-        m.d.comb += source.ready.eq(fifo.w_rdy)
-    return head

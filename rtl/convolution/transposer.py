@@ -7,9 +7,9 @@ from amaranth.utils import exact_log2
 
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.formats import WORD
-from unfading.rtl.pipeline import Pipeline, flow, named
+from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
-from .tiles import BANKS, Fetch, Row, credits, queued, tagged
+from .tiles import BANKS, Fetch, Row, credits, tagged
 
 #: A rotation takes a cycle for each of its two digits.
 _DIGIT_BITS, _ROTATING_CYCLES = 2, 2

@@ -10,9 +10,9 @@ from amaranth.utils import exact_log2
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.memories import WeightPort, WeightRequest
 from unfading.rtl.passes import VECTOR_ADDRESS_BITS
-from unfading.rtl.pipeline import Pipeline, flow, named
+from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
-from .tiles import RESULT_ROWS, Fetch, OperandRequest, TileRequest, queued, tagged, words
+from .tiles import RESULT_ROWS, Fetch, OperandRequest, TileRequest, tagged, words
 
 #: Requests that may await their words.
 _IN_FLIGHT = 16

@@ -6,7 +6,7 @@ from amaranth.lib.wiring import In, Out
 
 from unfading.rtl.core import Core
 from unfading.rtl.isa import Memory, Outcome
-from unfading.rtl.pipeline import Pipeline
+from unfading.rtl.pipeline import Pipeline, queued
 from unfading.soc.commands import Command, Opcode, Stored, size_of
 from unfading.soc.config import SystemConfig
 from unfading.soc.samples.decoder import SampleDecoder
@@ -48,6 +48,8 @@ class Controller(wiring.Component):
         )
         wiring.connect(m, core.weights, weights.port)
 
+        # The link's buffer may lie far away, so it must not wait on what a byte is taken for.
+        commands = queued(m, self.commands)
         outcome, outcome_bytes = Signal(8 * size_of(Outcome)), Signal(range(size_of(Outcome) + 1))
         reporting = outcome_bytes != 0
         m.d.comb += [
@@ -83,10 +85,10 @@ class Controller(wiring.Component):
 
         with m.FSM() as fsm:
             with m.State("COMMAND"):
-                m.d.comb += self.commands.ready.eq(1)
-                with m.If(self.commands.valid):
+                m.d.comb += commands.ready.eq(1)
+                with m.If(commands.valid):
                     m.d.sync += [
-                        command.eq(Cat(command.as_value()[8:], self.commands.payload)),
+                        command.eq(Cat(command.as_value()[8:], commands.payload)),
                         command_bytes.eq(command_bytes + 1),
                     ]
                     with m.If(command_bytes == size_of(Command) - 1):
@@ -104,13 +106,13 @@ class Controller(wiring.Component):
                 with m.State(state):
                     m.d.comb += [
                         handler.command.valid.eq(1),
-                        operands.valid.eq(self.commands.valid),
-                        self.commands.ready.eq(operands.ready),
+                        operands.valid.eq(commands.valid),
+                        commands.ready.eq(operands.ready),
                     ]
                     with m.If(handler.command.ready):
                         m.next = "COMMAND"
         for handler, operands in handlers.values():
-            m.d.comb += [handler.command.p.eq(command), operands.payload.eq(self.commands.payload)]
+            m.d.comb += [handler.command.p.eq(command), operands.payload.eq(commands.payload)]
         if self._has_store:
             recalling = settle.strobe(fsm.ongoing("RECALL"))
             m.d.comb += [store.running.eq(recalling), permuter.enabled.eq(recalling)]
@@ -132,6 +134,6 @@ class Controller(wiring.Component):
                     entries.payload.eq(port.entries.payload),
                 ]
 
-        starved = self.commands.ready & ~self.commands.valid & ~samples.features.valid
+        starved = commands.ready & ~commands.valid & ~self.commands.valid & ~samples.features.valid
         m.d.comb += self.idle.eq(starved & core.idle & ~reporting)
         return m

@@ -1,11 +1,11 @@
 """The weights: in block RAM and, where there is one, beyond that in SDRAM."""
 
-from functools import reduce
-from operator import or_
+from itertools import accumulate
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import memory, stream, wiring
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import exact_log2
 
 from unfading.rtl.formats import WORD
 from unfading.rtl.memories import HOST_PORT, WeightPort, WeightRequest, weight_word
@@ -14,6 +14,18 @@ from unfading.soc.sdram.controller import BUS
 from unfading.soc.sdram.words import SdramWords
 
 from .access import WeightAccess
+
+#: A block RAM this deep still uses all its bits, nine an address.
+_FULL_DEPTH = 2048
+
+
+def _banks(words: int) -> list[int]:
+    """Powers of two, so that the one choice among the banks is all that follows the block RAMs."""
+    deepest = max(_FULL_DEPTH, 1 << words.bit_length() >> 2)
+    whole, rest = divmod(words, deepest)
+    return [deepest] * whole + [
+        1 << bit for bit in range(rest.bit_length())[::-1] if rest >> bit & 1
+    ]
 
 
 class WeightMemory(wiring.Component):
@@ -26,12 +38,8 @@ class WeightMemory(wiring.Component):
     """
 
     def __init__(self, lanes: int, on_chip_words: int, *, sdram: bool) -> None:
-        self._lanes, self._on_chip_words, self._has_sdram = lanes, on_chip_words, sdram
-        # A bank for each binary digit: a power of two needs no multiplexer after its block RAMs.
-        digits = [
-            digit for digit in range(on_chip_words.bit_length()) if on_chip_words >> digit & 1
-        ]
-        self._banks = [1 << digit for digit in digits] if sdram else [on_chip_words]
+        self._lanes, self._has_sdram = lanes, sdram
+        self._banks = _banks(on_chip_words) if sdram else [on_chip_words]
         super().__init__(
             {
                 "port": In(WeightPort(lanes)),
@@ -45,9 +53,10 @@ class WeightMemory(wiring.Component):
         """One bit for each bank, and none for the SDRAM."""
         if not self._has_sdram:
             return Const(1)
+        starts = accumulate(self._banks, initial=0)
         return Cat(
-            address[size.bit_length() - 1 :] == self._on_chip_words // size - 1
-            for size in self._banks
+            address[exact_log2(size) :] == start // size
+            for start, size in zip(starts, self._banks, strict=False)
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -107,7 +116,10 @@ class WeightMemory(wiring.Component):
             ]
             sources.append((stage(reading[index]), read.data))
         with m.If(stage(shifts_in | reading.any())):
-            m.d.sync += incoming.eq(reduce(or_, (Mux(chosen, word, 0) for chosen, word in sources)))
+            m.d.sync += incoming.eq(sources[-1][1])
+            for chosen, word in sources[:-1]:
+                with m.If(chosen):
+                    m.d.sync += incoming.eq(word)
 
         shifts = shifts_out | host.push.valid
         shifted = Cat(outgoing[WORD.width :], stage(host.push.payload))
