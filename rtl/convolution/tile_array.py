@@ -6,6 +6,7 @@ from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
 
 from unfading.rtl.config import CoreConfig
+from unfading.rtl.multiplier import multiply
 from unfading.rtl.passes import SUM, Geometry, Product
 from unfading.rtl.pipeline import Pipeline, flow, named
 
@@ -51,11 +52,13 @@ class TileArray(wiring.Component):
                 read.addr.eq(Cat(pick.lane[:bits], turn.bank)),
             ]
             value = stage(pick.value)
-            products.append([stage(value * factor) for factor in stage(read.data)])
+            products.append(
+                [multiply(m, value, factor, holds_operands=True) for factor in stage(read.data)]
+            )
 
         # `turn` is now a cycle ahead of its products' total, so that it can fetch what they join.
         folds = stage(g.depthwise & (g.product == Product.CORRELATE))
-        ahead = 1 + exact_log2(config.picked)
+        ahead = 2 + exact_log2(config.picked)
         early, valid = stage(turn, ahead), stage.strobe(self.beats.valid, ahead)
         address = stage(Mux(folds, 0, early.row.index[:bits]))
         opens, afresh = stage.strobe(valid & early.opens), stage(early.row.first)

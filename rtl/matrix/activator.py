@@ -18,7 +18,7 @@ class Activator(wiring.Component):
     """Takes an instruction's ``sums`` in order after ``start``, and answers each four cycles later.
 
     A neuron goes to ``fired`` if the next layer needs its row, and an output to ``logits``.
-    ``done`` comes with the last of them.
+    ``done`` comes a cycle before the last of them.
     """
 
     def __init__(self, config: CoreConfig) -> None:
@@ -77,6 +77,8 @@ class Activator(wiring.Component):
             self.logits.p.address.eq(spot.index),
             self.logits.p.data.eq(value),
             self.saturated.eq(requantiser.saturated & (valid & fires | kind(Activation.LOGITS))),
-            self.done.eq(valid & spot.final),
+            self.done.eq(
+                stage.strobe(self.sums.valid & cursor.spot.final, Requantiser.LATENCY - 1)
+            ),
         ]
         return m

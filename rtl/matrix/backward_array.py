@@ -9,6 +9,7 @@ from unfading.rtl.config import CoreConfig
 from unfading.rtl.formats import WORD
 from unfading.rtl.isa import Op
 from unfading.rtl.memories import weight_word
+from unfading.rtl.multiplier import multiply
 from unfading.rtl.pipeline import DECODED, TOKEN, Pipeline, among, flow, named, saturate
 
 from .fetcher import ADD_STEPS, BACKPROPAGATE, USE_FORWARD_ARRAY, Part, WordTag, fetched_word
@@ -81,7 +82,8 @@ class BackwardArray(wiring.Component):
         staged = self._stage_deltas(m, stage.strobe(with_deltas & tag.visit.place.release))
 
         # Standing still when out of use saves power, and time in simulation.
-        working = Pipeline(m, stage.strobe(rows.valid | lends))
+        works = stage.strobe(rows.valid | lends)
+        working = Pipeline(m, works)
         summing = Pipeline(m, backpropagates)
 
         multiplied = []
@@ -95,7 +97,7 @@ class BackwardArray(wiring.Component):
                 m.d.sync += right.eq(delta)
             with m.Elif(rows.valid & (pulls | lends)):
                 m.d.sync += right.eq(Mux(drifts, saturate(drift), word))
-            multiplied.append(working(left * right))
+            multiplied.append(multiply(m, left, right, holds_operands=False, enable=works))
 
         late, tree_latency = stage(tag, 2), ceil_log2(self._lanes)
         m.d.comb += [

@@ -15,7 +15,8 @@ from .backward_array import dot_product
 
 
 class DeltaCollector(wiring.Component):
-    """Writes a neuron's delta six cycles after its last beat, and is ``done`` after the last.
+    """Writes a neuron's delta six cycles after its last beat, and is ``done`` a cycle before
+    the turn of the last.
 
     A neuron must not come again sooner than ``REVISIT_CYCLES``.
     """
@@ -54,6 +55,6 @@ class DeltaCollector(wiring.Component):
             self.deltas.p.address.eq(stage(self.matrix.source + neuron, Requantiser.LATENCY)),
             self.deltas.p.data.eq(requantiser.word),
             self.saturated.eq(self.deltas.valid & requantiser.saturated),
-            self.done.eq(stage.strobe(dots.valid & dots.p.tag.final, 3 + Requantiser.LATENCY)),
+            self.done.eq(stage.strobe(dots.valid & dots.p.tag.final, 2 + Requantiser.LATENCY)),
         ]
         return m

@@ -5,6 +5,7 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from unfading.rtl.config import CoreConfig
+from unfading.rtl.multiplier import multiply
 from unfading.rtl.pipeline import TOKEN, Pipeline, flow, named
 
 from .backward_array import lane_products
@@ -41,8 +42,8 @@ class ForwardArray(wiring.Component):
         if self._config.arrays == 1:
             products, running = list(self.borrowed.payload), self.borrowed.valid
         else:
-            x = stage(Mux(self.rows.valid, visit.value, 0))
-            products = [stage(x * stage(weight)) for weight in self.rows.p.word]
+            x = named(m, Mux(self.rows.valid, visit.value, 0))
+            products = [multiply(m, x, weight, holds_operands=True) for weight in self.rows.p.word]
             running = stage.strobe(Const(1), 3)
         closes = stage.strobe(self.rows.valid & visit.place.closes_run)
         complete, clears = stage.strobe(closes), stage(closes | ~running)

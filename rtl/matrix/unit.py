@@ -23,7 +23,8 @@ from .updater import Updater
 
 class MatrixUnit(wiring.Component):
     """Joins the two arrays to what feeds them and what takes their results, and holds the
-    per-neuron tables. ``matrix`` stands from the cycle before ``start`` until ``done``.
+    per-neuron tables. ``matrix`` stands from the cycle before ``start`` until a cycle after
+    ``done``.
     During a ``PASS`` it lends the table of ``deltas``, which holds the sample too.
 
     ::

@@ -16,7 +16,7 @@ from .fetcher import Part
 class Updater(wiring.Component):
     """Subtracts each rounded product from its weight, or adds it to its path integral.
 
-    The write, and ``done`` with the last one, come after two cycles. ``saturated`` counts a word's
+    The write comes after two cycles, and ``done`` before the last. ``saturated`` counts a word's
     clipped weights ``ceil_log2(lanes)`` cycles after that.
     """
 
@@ -64,6 +64,6 @@ class Updater(wiring.Component):
             self.writes.p.address.eq(stage(tag.address, 2)),
             self.writes.p.word.eq(Cat(results)),
             self.saturated.eq(stage.sum(clipped)),
-            self.done.eq(self.writes.valid & stage(tag.final, 2)),
+            self.done.eq(valid & stage(tag.final)),
         ]
         return m

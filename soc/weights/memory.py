@@ -114,8 +114,10 @@ class WeightMemory(wiring.Component):
                 write.addr.eq(stage(written)),
                 write.data.eq(outgoing),
             ]
-            sources.append((stage(reading[index]), read.data))
-        with m.If(stage(shifts_in | reading.any())):
+            # The block RAMs lie all over the chip, and their outputs are slow.
+            sources.append((stage(reading[index], 2), stage(read.data)))
+        arriving = stage.strobe(reading.any())
+        with m.If(stage(shifts_in | arriving)):
             m.d.sync += incoming.eq(sources[-1][1])
             for chosen, word in sources[:-1]:
                 with m.If(chosen):
@@ -126,7 +128,7 @@ class WeightMemory(wiring.Component):
         with m.If(stage(shifts | ~host.busy)):
             m.d.sync += outgoing.eq(Mux(stage(shifts), shifted, port.writes.p.word))
 
-        answered = stage.strobe(reading.any() | slow_word)
+        answered = stage.strobe(arriving | slow_word)
         m.d.sync += port.words.valid.eq(answered & ~host.busy)
         m.d.comb += [
             port.words.payload.eq(incoming),
