@@ -144,7 +144,7 @@ def test_weight_update(random):
     weights, steps = words(random, (80, LANES)).astype("i2"), words(random, 80).astype("i2")
     deltas, noise = np.array([WORD_MIN, 77, WORD_MAX], "i2"), words(random, 80) & WORD_MAX
     found, saturated = update(random, Op.OUTER, {Part.WEIGHTS: weights}, steps, deltas, noise)
-    assert saturated == matrix_ops.outer(weights, np.arange(80), steps, deltas[None], noise) > 0
+    assert saturated == matrix_ops.outer(weights, np.arange(80), steps, deltas, noise) > 0
     assert found.tolist() == weights.tolist()
 
 
@@ -166,7 +166,7 @@ def test_path_integral(random):
     found, saturated = update(
         random, Op.INTEGRATE, {Part.EVEN: low, Part.ODD: high}, steps, deltas, noise
     )
-    matrix_ops.integrate(low, high, np.arange(80), steps, deltas[None], noise)
+    matrix_ops.integrate(low, high, np.arange(80), steps, deltas, noise)
     assert (found[::2].tolist(), found[1::2].tolist(), saturated) == (
         low.tolist(),
         high.tolist(),
