@@ -105,10 +105,10 @@ class Backward:
         return list(layer.gradient(inputs, self._deltas[node], self._forward.context(node)))
 
     def _stores_gradient(self, node: int) -> bool:
-        """A large one would take much room, so it goes straight into the update."""
+        """Only to make way for a backward pass, and not if it would take much room itself."""
         layer = cast(Convolution, self._graph.layers[node])
         small = 4 * prod(layer.shape) <= prod(layer.image) and layer.shape[0] <= MOST_ALONG_A_LINE
-        return small or not self._updates
+        return (small and self._graph.learns[node + layer.source]) or not self._updates
 
     def _store(self, node: int, gradient: Gradient) -> Gradient:
         stored = Map(self._forward.context(node).own.shape)
