@@ -36,7 +36,7 @@ _UNTESTED = "Each class: not tested. That takes a test set, or two kept samples 
 @click.option(
     "--network",
     metavar="mlp|lenet5|resnet8|cnn1d|resnet18|FILE.onnx",
-    help="For a new learner.  [default: mlp]",
+    help="For a new learner.  [default: mlp; cnn1d for series]",
 )
 @click.option("--hidden", metavar="N,N", help="For a new learner: widths of the hidden layers.")
 @click.option(
@@ -106,7 +106,7 @@ def _add_task(classifier: Keeper, data: str) -> None:
     if added:
         _say(f"Saved in {classifier.folder}")
     else:
-        _say("This data was the last task, so nothing changed. --set allow=repeat adds it again.")
+        _say("This data was the last task, so it was not added. --set allow=repeat adds it again.")
     answers, truth = classifier.spelt(classifier.predict(samples)), samples.labels()
     is_test = np.zeros(len(truth), bool) if samples.is_test is None else samples.is_test
     right, labels = answers == truth, classifier.labels

@@ -169,7 +169,7 @@ def test_data_that_was_just_added_is_recognised(taught, tmp_path):
     assert "Classes found (1): 4 (50)" in CliRunner().invoke(main, command).stdout
     before, again = stored(taught), CliRunner().invoke(main, command)
     assert (again.exit_code, stored(taught)) == (0, before)
-    assert "nothing changed" in again.stdout and "Task 2:" in again.stdout
+    assert "was not added" in again.stdout and "Task 2:" in again.stdout
     assert "Task 3:" in CliRunner().invoke(main, [*command, "--set", "allow=repeat"]).stdout
 
 
