@@ -134,7 +134,7 @@ class MemoryMap:
 
     def _check_fit(self) -> None:
         network, config = self.network, self.config
-        narrower, fewer = "Use narrower layers (--hidden)", "Use fewer classes or tasks"
+        narrower, fewer = "Use a smaller network", "Use fewer classes or tasks"
         needs, smaller = self.needs, "Use smaller samples"
         for unit, needed, what in (
             (Unit.CONSOLIDATION, needs.penalties or needs.integrals, "ewc, si or weight decay"),

@@ -1,6 +1,7 @@
 """A network on a device: the one owner of that device's memory map and program."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 from weakref import WeakKeyDictionary, ref
 
@@ -32,8 +33,11 @@ class Deployment:
     on the host until it is used again.
     """
 
-    def __init__(self, network: Network, needs: Needs, device: Device) -> None:
-        self.memory = memory = place(network, needs, device.config)
+    def __init__(
+        self, network: Network, needs: Needs, device: Device, *, imported: bool = False
+    ) -> None:
+        self._place = partial(place, needs=needs, config=device.config, imported=imported)
+        self.memory = memory = self._place(network)
         self.rule: Rule | None = None
         self._device, self._released = device, False
         self._waiting: Contents | None = None
@@ -75,7 +79,7 @@ class Deployment:
 
     def rearrange(self, network: Network) -> None:
         """Go on as a network that has the same weights, with other layers frozen."""
-        memory, contents = place(network, self.memory.needs, self._device.config), self.read()
+        memory, contents = self._place(network), self.read()
         self.memory, rule, self.rule = memory, self.rule, None
         self._device.abandon_regions()
         self.write(contents)

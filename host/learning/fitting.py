@@ -9,12 +9,15 @@ from unfading.rtl.config import CoreConfig
 from unfading.rtl.errors import UnfadingError
 
 
-def place(network: Network, needs: Needs, config: CoreConfig) -> MemoryMap:
-    """Its memory map on such a core. If there is none, the error says what would fit."""
+def place(network: Network, needs: Needs, config: CoreConfig, *, imported: bool) -> MemoryMap:
+    """Its memory map on such a core. If there is none, the error says what would fit.
+
+    The widths of an ``imported`` network are not the user's to set.
+    """
     try:
         return MemoryMap(network, needs, config)
     except UnfadingError as error:
-        if not (options := list(_options(network, needs, config))):
+        if not (options := _options(network, needs, config, imported)):
             raise
         raise UnfadingError(f"{error} What would fit: {'; '.join(options)}.") from None
 
@@ -32,11 +35,11 @@ def widest(network: Network, needs: Needs, config: CoreConfig) -> Network | None
     return scaled(width) if width else None
 
 
-def _options(network: Network, needs: Needs, config: CoreConfig) -> list[str]:
+def _options(network: Network, needs: Needs, config: CoreConfig, imported: bool) -> list[str]:
     from unfading.soc.boards import BOARDS
 
     options = []
-    if narrower := widest(network, needs, config):
+    if not imported and (narrower := widest(network, needs, config)):
         options.append(f"--hidden {','.join(map(str, narrower.hidden))}")
     for methods, lighter in (
         ("si", replace(needs, integrals=False)),

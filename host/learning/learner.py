@@ -91,7 +91,7 @@ class Learner(LearnerView):
                 device = opened.enter_context(open_device(device))
             decay = Needs(penalties=self.settings.weight_decay > 0)
             needs = reduce(or_, (method.needs for method in self.methods), decay)
-            self.deployment = Deployment(self.network, needs, device)
+            self.deployment = Deployment(self.network, needs, device, imported=resolved.imports)
             opened.callback(self.deployment.release)
             self._initialise()
             self._opened = opened.pop_all()

@@ -34,9 +34,10 @@ class StreamingDiscriminant(Method):
     def start(self, learner: LearnerView) -> None:
         features = learner.network.shapes[-1][0] - 1
         if features > _MOST_FEATURES:
+            narrower = "Give it a hidden layer, as in --hidden 400"
             raise UnfadingError(
                 f"lda takes at most {_MOST_FEATURES:,} features, not {features:,}. "
-                "Give it a hidden layer, as in --hidden 400."
+                f"{'Use another method' if learner.settings.imports else narrower}."
             )
         if len(learner.network.shapes) > 1 and learner.settings.shrink:
             raise UnfadingError("lda needs its hidden layers to stay as they are. Set shrink=0.")
