@@ -1,6 +1,7 @@
 """Finds which label each of a file's outputs stands for."""
 
 from collections.abc import Iterator, Sequence
+from math import sqrt
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,11 +36,11 @@ def guessed_names(
         votes = np.zeros((len(labels), outputs))
         np.add.at(votes, (y, answers), 1)
         shares = votes / np.maximum(votes.sum(axis=1, keepdims=True), 1)
-        for names in _guesses(labels, shares):
+        for names, bar in _guesses(labels, shares, len(y)):
             right = [
                 shares[labels.index(name), n] for n, name in enumerate(names) if name in labels
             ]
-            if len(right) > 1 and np.mean(right) > (1 + 1 / outputs) / 2:
+            if len(right) > 1 and np.mean(right) > bar:
                 return names
     return [None] * outputs
 
@@ -50,13 +51,18 @@ def beats_guessing(names: Names, truth: Sequence[str], answers: NDArray[np.intp]
     return bool(right) and sum(right) / len(right) > (1 + 3 / len(names)) / 4
 
 
-def _guesses(labels: Sequence[str], shares: NDArray[np.float64]) -> Iterator[Names]:
-    """That a label is its output's number; or that the outputs keep the labels' order."""
+def _guesses(
+    labels: Sequence[str], shares: NDArray[np.float64], samples: int
+) -> Iterator[tuple[Names, float]]:
+    """That a label is its output's number; or that the outputs keep the labels' order. Each comes
+    with the share of answers that must agree."""
     from scipy.optimize import linear_sum_assignment
 
     outputs = range(shares.shape[1])
-    yield [str(output) for output in outputs]
+    bar = (1 + 1 / len(outputs)) / 2
+    yield [str(output) for output in outputs], bar
     rows, columns = linear_sum_assignment(shares, maximize=True)
     if (np.diff(columns) > 0).all():
         names = {column: labels[row] for row, column in zip(rows, columns, strict=True)}
-        yield [names.get(output) for output in outputs]
+        # The answers chose this guess, so a few of them often bear it out by chance.
+        yield [names.get(output) for output in outputs], bar + sqrt(bar * (1 - bar) / samples)

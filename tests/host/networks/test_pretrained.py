@@ -18,6 +18,7 @@ from unfading.host import (
     UnfadingError,
     load_dataset,
     load_learner,
+    open_device,
     save_learner,
     train,
 )
@@ -146,6 +147,25 @@ def test_labels_find_their_outputs_or_get_new_ones(tmp_path, labels, settings, c
         classifier.learn(x, y)
         assert classifier.learner.pretrained.columns == columns
         assert classifier.score(x, y) > 0.85
+
+
+@pytest.mark.parametrize(("agreeing", "columns"), [(3, [None, None]), (4, [1, 6])])
+def test_a_few_answers_that_agree_by_chance_match_no_outputs(network, agreeing, columns):
+    answers = outputs_of(network, as_onnx_has_them(X)).argmax(axis=1)
+    digits = [1] * agreeing + [2, 3][: 5 - agreeing] + [6] * agreeing + [7, 8][: 5 - agreeing]
+    rows = [np.flatnonzero(answers == digit)[n] for n, digit in enumerate(digits)]
+    with Classifier(network=network, epochs=0) as classifier:
+        classifier.learn(X[rows], np.repeat(["a", "b"], 5))
+        assert classifier.learner.pretrained.columns == columns
+
+
+def test_a_file_that_is_too_large_is_not_told_to_set_hidden(tmp_path):
+    s, random = Sketch(784), np.random.RandomState(0)
+    hidden = s.Relu(s.MatMul("x", random.normal(0, 0.03, (784, 1200))))
+    network = s.save(tmp_path / "wide.onnx", s.MatMul(hidden, random.normal(0, 0.03, (1200, 10))))
+    with pytest.raises(UnfadingError, match=r"does not fit.*the same on ulx3s-85f") as refusal:
+        Learner(784, 10, network=network, device=open_device("model", board="ulx3s-12f"))
+    assert "--hidden" not in str(refusal.value)
 
 
 def test_it_adapts_in_one_gentle_pass_and_works_harder_at_new_labels(network):
