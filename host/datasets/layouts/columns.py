@@ -204,8 +204,10 @@ class Header:
         Those set ``aside`` already come with their reasons.
         """
         if named := self._wanted_by_name():
-            others = self._but({*named, *not_features, ""})
-            return named, _left_out({"not among the learner's": others})
+            others: dict[str, list[str]] = {}
+            for name in self._but({*named, *not_features, ""}):
+                others.setdefault(aside.get(name, "not among the learner's"), []).append(name)
+            return named, _left_out(others)
 
         reasons = dict.fromkeys(self.row_numbers, Verdict.COUNTS.value) | dict(aside)
         reasons |= {self.find(name): "ignored" for name in self.reading.ignore}
