@@ -22,13 +22,13 @@ def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
     return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
 
 
-def measure(table: Table, each: int, seed: int, network: str) -> list[float]:
+def measure(table: Table, each: int, seed: int, **settings: str) -> list[float]:
     """Seven tenths of the classes are learned, one at a time."""
     (x, y), random = table, np.random.RandomState(seed)
     labels = random.permutation(np.unique(y))[: round(0.7 * len(np.unique(y)))]
     rows = [random.permutation(np.flatnonzero(y == label))[:each] for label in labels]
     rest = random.permutation(np.setdiff1d(np.arange(len(y)), np.concatenate(rows)))[:3000]
-    classifier = learned([(x[at], y[at]) for at in rows], network=network)
+    classifier = learned([(x[at], y[at]) for at in rows], **settings)
     label, confidence, known = classifier.predict_scores(x[rest])
     familiar, right = np.isin(y[rest], labels), label == y[rest]
     return [
@@ -45,12 +45,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a part of the sets' names")
     parser.add_argument("--network", default="mlp")
+    parser.add_argument("--method", default="replay")
     parser.add_argument("--data", type=Path, help="a folder with Fashion-MNIST")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
     parser.add_argument("--tiny", action="store_true", help="only show that it runs")
     options = parser.parse_args()
     if options.tiny:
         options.only, options.seeds = "wine", [0]
+    settings = {"network": options.network, "method": options.method}
     warnings.filterwarnings("ignore", "Values of", LearningWarning)
     print(
         "| Data | A class | AUROC | AUROC of confidence | Familiar called known | "
@@ -58,7 +60,7 @@ if __name__ == "__main__":
     )
     for name, each in (case for case in CASES if options.only in case[0]):
         table, _ = load(name, options.data)
-        rows = [measure(table, each, seed, options.network) for seed in options.seeds]
+        rows = [measure(table, each, seed, **settings) for seed in options.seeds]
         ours, softmax, *shares = map(fmean, zip(*rows, strict=True))
         figures = " | ".join(f"{share:.1%}" for share in shares)
         print(f"| {name} | {each:,} | {ours:.3f} | {softmax:.3f} | {figures} |", flush=True)

@@ -11,7 +11,7 @@ from unfading.rtl.errors import UnfadingError
 
 from ..datasets.summary import Summary, some
 from ..learning.learner import Learner
-from ..learning.samples import Indices
+from ..learning.samples import Indices, Inputs
 from ..learning.suiting import suited_training
 from ..methods.discriminant import ONE, deviations
 from ..methods.lda import StreamingDiscriminant
@@ -27,7 +27,7 @@ from .label_types import LabelType
 from .options import Policy
 from .plain import trained
 from .prototypes import neurons
-from .trial import cross_validated, familiar, is_deep, on_held_out
+from .trial import MARGIN, cross_validated, familiar, is_deep, on_held_out
 from .verdict import Verdict
 
 #: A costly trial is repeated once there are this many times as many samples.
@@ -38,6 +38,8 @@ _FEW, _MOST_TRIED = 1000, 10_000
 _MOST_NEURONS, _MOST_WEIGHTS = 544, 1 << 20
 #: With up to this many samples a class, each is favoured over a dense network.
 _FEW_FOR_PROTOTYPES, _FEW_FOR_LDA = 100, 20
+#: With up to this many, convolutions that start from nothing are only narrowly the favourite.
+_SCANT = 5
 #: On more inputs than this, a dense network is slow to try, and does not beat prototypes.
 _WIDE = 256
 
@@ -89,7 +91,10 @@ class Judge:
             tested = Examples.of(held.codes, held.y, self.units)
             return self._dated(on_held_out(kinds, self.learner, kept, tested))
         channels = self.description.scaling.channels
-        return self._dated(cross_validated(kinds, self.learner, kept, self._train, channels))
+        learner, is_scant = self.learner, len(kept) <= _SCANT * len(kept.labels)
+        doubted = is_scant and bool(learner.network.body) and not learner.pretrained
+        margin = MARGIN / 2 if doubted else MARGIN
+        return self._dated(cross_validated(kinds, learner, kept, self._train, channels, margin))
 
     def estimate(self, last: Verdict | None, inputs: np.ndarray, y: Indices) -> Verdict:
         """The best that can be said where no samples are kept, from those just learned."""
@@ -98,9 +103,7 @@ class Judge:
         familiarity = np.zeros(len(y))
         if means := self._class_means():
             compared = learner.frozen().features(codes) if self._discriminant else codes
-            # A new sample lies this much farther from a mean than those that made it.
-            counts = self.seen.count[y]
-            familiarity = means.scores(compared) * np.sqrt((counts + 1) / np.maximum(counts - 1, 1))
+            familiarity = means.scores(compared) * _optimism(means, compared, y, self.seen.count)
         logits = own_head(learner).frozen(learner).logits(codes) / ONE
         verdict = Verdict().calibrated(y, logits, familiarity)
         thresholds = [verdict.threshold if self.seen.count[y].max(initial=0) > 1 else None]
@@ -192,3 +195,15 @@ class Judge:
         labels = np.flatnonzero(counts)
         means = np.rint(means[labels]).astype(np.int16)
         return Familiarity(means, labels, deviations(within, within + means.var(axis=0)))
+
+
+def _optimism(means: Familiarity, codes: Inputs, y: Indices, counts: Indices) -> Floats:
+    """How many times farther from its class's mean each sample would lie if it were new. It has
+    drawn that mean towards itself, and raised the variances that its distance is divided by."""
+    variances, factors = np.square(means.scale), []
+    for row, place, count in zip(codes, means.y.searchsorted(y), counts[y], strict=True):
+        squares, others = np.square(row - means.codes[place].astype(np.float64)), max(count - 1, 1)
+        without = np.maximum(variances - squares * (count / others / counts.sum()), variances / 64)
+        narrowing = ((squares / without).sum() + 1) / ((squares / variances).sum() + 1)
+        factors.append(narrowing * (count + 1) / others)
+    return np.sqrt(factors)

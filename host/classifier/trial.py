@@ -22,7 +22,7 @@ _FOLDS = 5
 #: trains a network, and otherwise the second.
 _ENOUGH_TO_TRAIN, _ENOUGH = 100, 300
 #: Another head replaces the favourite if it is better by this many standard errors.
-_MARGIN = 1.5
+MARGIN = 1.5
 
 #: Trains a network like the learner's own from the start, on these samples alone.
 type Trainer = Callable[[Examples], Learner]
@@ -66,11 +66,16 @@ def on_held_out(kinds: Sequence[Kind], learner: Learner, kept: Examples, held: E
     """``kinds`` are the heads to choose among, with the favourite first."""
     only = _Round(learner, kept, held)
     logits = {kind: [only.logits(kind)] for kind in kinds}
-    return _decided(Verdict(source="held-out"), [only], logits)
+    return _decided(Verdict(source="held-out"), [only], logits, MARGIN)
 
 
 def cross_validated(
-    kinds: Sequence[Kind], learner: Learner, kept: Examples, train: Trainer, channels: int | None
+    kinds: Sequence[Kind],
+    learner: Learner,
+    kept: Examples,
+    train: Trainer,
+    channels: int | None,
+    margin: float,
 ) -> Verdict:
     """The same without samples to spare. Heads that need a network get a new one for each fold,
     and so stay in the running only while they lead. Series have ``channels``."""
@@ -90,7 +95,7 @@ def cross_validated(
             if kind in ON_INPUTS or kinds[0] not in ON_INPUTS or right[kind] > right[kinds[0]]
         }
     verdict = Verdict(head=kinds[0], source="cross-validation")
-    return _decided(verdict, rounds, logits) if rounds else verdict
+    return _decided(verdict, rounds, logits, margin) if rounds else verdict
 
 
 def _folds(
@@ -110,14 +115,14 @@ def _right(rounds: Sequence[_Round], logits: dict[Kind, list[Floats]]) -> dict[K
 
 
 def _decided(
-    verdict: Verdict, rounds: Sequence[_Round], logits: dict[Kind, list[Floats]]
+    verdict: Verdict, rounds: Sequence[_Round], logits: dict[Kind, list[Floats]], margin: float
 ) -> Verdict:
     right = _right(rounds, logits)
     favourite, *rivals = right
 
     def is_better(kind: Kind) -> bool:
         lead = right[kind].sum() - right[favourite].sum()
-        return bool(lead > _MARGIN * sqrt((right[kind] != right[favourite]).sum()))
+        return bool(lead > margin * sqrt((right[kind] != right[favourite]).sum()))
 
     head = max(filter(is_better, rivals), key=lambda kind: right[kind].sum(), default=favourite)
     return verdict.model_copy(update={"head": head}).calibrated(

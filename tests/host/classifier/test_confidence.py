@@ -77,6 +77,17 @@ def test_predict_gives_scores(tmp_path, method):
     assert all(1 / 3 < float(row["confidence"]) <= 1 for row in rows)
 
 
+def test_lda_knows_most_samples_of_classes_that_it_has_five_of():
+    x, y = load_digits(return_X_y=True)
+    shares = []
+    for seed in range(4):
+        rows, classifier = np.random.RandomState(seed).permutation(len(y)), Classifier(method="lda")
+        for label in range(3):
+            classifier.learn_task(x[rows[y[rows] == label][:5]], [label] * 5)
+        shares.append(classifier.predict_scores(x[y < 3]).known.mean())
+    assert np.mean(shares) > 0.85
+
+
 def test_an_earlier_versions_learner_gains_scores_with_its_next_task(tmp_path):
     folder, x = shutil.copytree(PINNED / "table-learner", tmp_path / "old"), probes("table-learner")
     with Predictor(folder) as predictor, pytest.raises(UnfadingError, match="added a task"):

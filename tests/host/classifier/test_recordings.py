@@ -122,9 +122,22 @@ def test_a_run_from_when_all_arrays_were_images_is_resumed_so(tmp_path):
     assert resumed.weights_sha256 == result.weights_sha256
 
 
+def test_a_later_recordings_clock_is_called_a_clock():
+    classifier = Classifier(window=20, **QUICK).fit(log([1, 2]))
+    assert "Left out: 'time' (tells the time)" in classifier.read(log([3])).understood()
+
+
 def test_japanese_vowels(tmp_path, data_folder):
     for file in data_folder.glob("series/JapaneseVowels_*.ts"):
         shutil.copy(file, tmp_path)
     with Classifier() as classifier:
         classifier.learn_task(data := classifier.read(tmp_path))
         assert (classifier.predict(data) == data.y)[data.is_test].mean() >= 0.96
+
+
+def test_convolutions_give_way_on_three_samples_a_class_that_suit_prototypes():
+    random, y = np.random.RandomState(3), np.arange(212) % 4
+    x = random.normal(random.normal(0, 0.9, (4, 10, 2))[y])
+    classifier = Classifier().fit(x[:12], y[:12])  # Prototypes lead by under 1.5 standard errors.
+    assert classifier.head_ == "prototypes"
+    assert classifier.score(x[12:], y[12:]) > 0.9
