@@ -94,7 +94,7 @@ class CoreConfig:
     @property
     def deltas(self) -> int:
         """A convolution's sample is kept among the deltas, at the numbers of the inputs."""
-        return self.gates if Unit.CONVOLUTION in self.units else self.neurons
+        return self.neurons + self.inputs * (Unit.CONVOLUTION in self.units)
 
     @property
     def accumulator(self) -> Shape:

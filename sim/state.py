@@ -61,7 +61,7 @@ def blank_state(config: CoreConfig) -> State:
         values=(np.int16, (lists, _WIDEST)),
         lengths=(np.int64, lists),
         # By neuron number. No core has this memory: it is here for `Model.watch`.
-        activations=(np.int16, _LIMIT.deltas),
+        activations=(np.int16, _LIMIT.gates),
         deltas=(np.int16, _LIMIT.deltas),
         logits=(np.int16, _LIMIT.outputs),
         probabilities=(np.int64, _LIMIT.outputs),

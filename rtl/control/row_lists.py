@@ -1,11 +1,12 @@
 """The lists of rows that have work to do: a sample's inputs, and each layer's firing neurons."""
 
 from amaranth import Array, Cat, Module, Mux, Signal
-from amaranth.lib import stream, wiring
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import ceil_log2
 
 from unfading.rtl.config import CoreConfig
+from unfading.rtl.formats import WORD
 from unfading.rtl.isa import MAX_LAYERS, Feature, Job, Matrix
 from unfading.rtl.memories import Table, reader
 from unfading.rtl.pipeline import Pipeline, flow
@@ -43,8 +44,8 @@ class RowLists(wiring.Component):
         stage = Pipeline(m)
         config, matrix = self._config, self.matrix
         bank_bits = ceil_log2(config.inputs)
-        m.submodules.inputs = inputs = Table(Feature, 2 << bank_bits)
-        m.submodules.hidden = hidden = Table(Feature, config.neurons)
+        m.submodules.inputs = inputs = Table(_feature(config.inputs), 2 << bank_bits)
+        m.submodules.hidden = hidden = Table(_feature(config.neurons), config.neurons)
         longest = max(config.inputs, config.neurons)
         lengths = Array(Signal(range(longest + 1), name=f"length{n}") for n in range(MAX_LAYERS))
 
@@ -54,7 +55,8 @@ class RowLists(wiring.Component):
             self.features.ready.eq(~self.jobs.valid),
             inputs.writes.valid.eq(self.features.valid & self.features.ready),
             inputs.writes.p.address.eq(Cat(loaded[:bank_bits], loading)),
-            inputs.writes.p.data.eq(self.features.payload),
+            inputs.writes.p.data.row.eq(self.features.p.row),
+            inputs.writes.p.data.value.eq(self.features.p.value),
         ]
         with m.If(inputs.writes.valid):
             m.d.sync += loaded.eq(loaded + 1)
@@ -74,7 +76,8 @@ class RowLists(wiring.Component):
         m.d.comb += [
             hidden.writes.valid.eq(self.fired.valid),
             hidden.writes.p.address.eq(self.target + appended),
-            hidden.writes.p.data.eq(self.fired.payload),
+            hidden.writes.p.data.row.eq(self.fired.p.row),
+            hidden.writes.p.data.value.eq(self.fired.p.value),
         ]
         with m.If(self.restart | self.fired.valid):
             grown = Mux(self.restart, 0, appended + 1)
@@ -89,7 +92,15 @@ class RowLists(wiring.Component):
             from_inputs.enable.eq(self.read.enable),
             from_hidden.address.eq(matrix.source + self.read.address),
             from_hidden.enable.eq(self.read.enable),
-            self.read.data.eq(Mux(stage(matrix.layer == 0), from_inputs.data, from_hidden.data)),
         ]
+        of_inputs = stage(matrix.layer == 0)
+        for name in "row", "value":
+            chosen = Mux(of_inputs, from_inputs.data[name], from_hidden.data[name])
+            m.d.comb += self.read.data[name].eq(chosen)
         m.d.sync += self.length.eq(lengths[matrix.layer])
         return m
+
+
+def _feature(rows: int) -> data.StructLayout:
+    """A ``Feature`` in no more bits than it needs."""
+    return data.StructLayout({"row": range(rows), "value": WORD})

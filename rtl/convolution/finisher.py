@@ -13,7 +13,7 @@ from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
 from .outlet import Outlet
 from .placer import Place, reads_side
-from .tiles import LANE_BITS, RESULT_ROWS, sums, tagged, words
+from .tiles import LANE_BITS, RESULT_ROWS, stacked, sums, tagged, words
 
 
 class Finisher(wiring.Component):
@@ -54,7 +54,7 @@ class Finisher(wiring.Component):
             self._results(m, plain),
             queued(m, self.places, RESULT_ROWS, registered=True),
         )
-        sides, addends = (queued(m, each, RESULT_ROWS) for each in (self.sides, self.addends))
+        sides, addends = (stacked(m, each, RESULT_ROWS) for each in (self.sides, self.addends))
 
         lane, last_lane = Signal(LANE_BITS), places.p.last_lane
         has_side, has_addend = sides.valid | stage(~reads_side(run)), addends.valid | ~adds
@@ -121,7 +121,7 @@ class Finisher(wiring.Component):
         with m.If(stage(plain)):
             for total, word in zip(joined.payload, self.plain.payload, strict=True):
                 m.d.comb += total[: WORD.width].eq(word)
-        return queued(m, joined, RESULT_ROWS)
+        return stacked(m, joined, RESULT_ROWS)
 
 
 def _of_group(vector: data.View, outlet: int, outlets: int, group: Value) -> Value:

@@ -5,13 +5,13 @@ tile of *inputs*, and a dense one of *factors* with a row for each lane of the i
 """
 
 from amaranth import Cat, Module, Mux, ShapeLike, Signal, Value
-from amaranth.lib import data
+from amaranth.lib import data, memory, stream
 from amaranth.utils import exact_log2
 
 from unfading.rtl.config import CoreConfig
 from unfading.rtl.formats import WORD
 from unfading.rtl.passes import SUM, VECTOR_ADDRESS_BITS
-from unfading.rtl.pipeline import Pipeline
+from unfading.rtl.pipeline import Pipeline, named
 
 #: The rows that may wait for the picker, and for the finisher.
 INPUT_ROWS, RESULT_ROWS = 32, 16
@@ -104,9 +104,34 @@ def count(steps: Value, wraps: Value) -> Count:
 
 def credits(m: Module, restart: Value, room: Value | int, take: Value, give: Value) -> Signal:
     """Whether there is room in a buffer far away, which had ``room`` at ``restart``."""
-    left, available = Signal(range(INPUT_ROWS + 1), src_loc_at=1), Signal(src_loc_at=1)
+    left = Signal(range(INPUT_ROWS + 1), reset_less=True, src_loc_at=1)
+    available = Signal(reset_less=True, src_loc_at=1)
     with m.If(restart):
         m.d.sync += [left.eq(room), available.eq(room != 0)]
     with m.Elif(take != give):
         m.d.sync += [left.eq(Mux(give, left + 1, left - 1)), available.eq(give | (left != 1))]
     return available
+
+
+def stacked(m: Module, source: stream.Interface, depth: int) -> stream.Interface:
+    """A wide flow behind a buffer that credits keep from overflowing, two cycles later.
+
+    Unlike a FIFO's, its write enable waits on nothing, and so has a cycle to reach every bit.
+    """
+    shape, arrived = source.payload.shape(), Pipeline(m).strobe(source.valid)
+    m.submodules += (kept := memory.Memory(shape=shape, depth=depth, init=[]))
+    write, read = kept.write_port(), kept.read_port(domain="comb")
+    head, level = stream.Signature(shape).create(src_loc_at=1), Signal(range(depth + 1))
+    leaves = named(m, head.valid & head.ready)
+    m.d.comb += [
+        write.en.eq(source.valid),
+        write.data.eq(source.payload),
+        head.payload.eq(read.data),
+    ]
+    m.d.sync += [write.addr.eq(write.addr + source.valid), read.addr.eq(read.addr + leaves)]
+    with m.If(arrived != leaves):
+        m.d.sync += [
+            level.eq(Mux(arrived, level + 1, level - 1)),
+            head.valid.eq(arrived | (level != 1)),
+        ]
+    return head

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 from amaranth.utils import exact_log2
@@ -12,7 +12,7 @@ from unfading.rtl.memories import WeightPort, WeightRequest
 from unfading.rtl.passes import VECTOR_ADDRESS_BITS
 from unfading.rtl.pipeline import Pipeline, flow, named, queued
 
-from .tiles import RESULT_ROWS, Fetch, OperandRequest, TileRequest, tagged, words
+from .tiles import RESULT_ROWS, Fetch, OperandRequest, TileRequest, credits, stacked, tagged, words
 
 #: Requests that may await their words.
 _IN_FLIGHT = 16
@@ -25,6 +25,16 @@ class Purpose(IntEnum):
     SIDE = 1
     ADDEND = 2
     STORE = 3
+
+
+class Tag(data.Struct):
+    """Waits for the word of a request."""
+
+    purpose: Purpose
+    address: VECTOR_ADDRESS_BITS
+    fetch: Fetch
+    #: A store to the same word as the last.
+    again: 1
 
 
 class VectorPort(wiring.Component):
@@ -54,22 +64,56 @@ class VectorPort(wiring.Component):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         stage, config, port = Pipeline(m), self._config, self.weights
-        group_bits = exact_log2(config.vectors_a_word)
-        addresses, vectors = flow(VECTOR_ADDRESS_BITS).create(), flow(words(config)).create()
-        for part, payload in (addresses, self.stores.p.tag), (vectors, self.stores.p.vector):
-            m.d.comb += [part.valid.eq(self.stores.valid), part.payload.eq(payload)]
-        stores = queued(m, addresses, RESULT_ROWS, registered=True)
-        operands = queued(m, self.operands, 2 * RESULT_ROWS, registered=True)
-        tiles, waiting = queued(m, self.tiles), queued(m, vectors, RESULT_ROWS)
+        # A word takes a cycle to come here, and another to meet its tag.
+        width, arrives = words(config).size, stage.strobe(port.words.valid)
+        word = stage(port.words.payload.as_value()[: width * config.vectors_a_word], 2)
+        tags = self._tags(m, self._ask(m, arrives))
+        m.d.comb += tags.ready.eq(arrives)
 
-        layout = {"purpose": Purpose, "address": VECTOR_ADDRESS_BITS, "fetch": Fetch}
-        chosen = stream.Signature(data.StructLayout(layout)).create()
+        tag, group_bits = stage(tags.payload), exact_log2(config.vectors_a_word)
+        serves = {each: stage.strobe(arrives & (tags.p.purpose == each)) for each in Purpose}
+        vector = stage(word.word_select(tag.address[:group_bits], width))
         m.d.comb += [
-            chosen.valid.eq(stores.valid | operands.valid | tiles.valid),
+            self.fetched.valid.eq(stage.strobe(serves[Purpose.TILE])),
+            self.fetched.p.tag.eq(stage(tag.fetch)),
+            self.fetched.p.vector.eq(vector),
+        ]
+        for purpose, answers in (Purpose.SIDE, self.sides), (Purpose.ADDEND, self.addends):
+            m.d.comb += answers.valid.eq(stage.strobe(serves[purpose]))
+            m.d.comb += answers.payload.eq(vector)
+
+        waiting = stacked(m, _part(m, self.stores, self.stores.p.vector), RESULT_ROWS)
+        storing = named(m, arrives & (tags.p.purpose == Purpose.STORE))
+        new, parts = stage(waiting.payload.as_value()), []
+        for number in range(config.vectors_a_word):
+            ours = named(m, tags.p.address[:group_bits] == number)
+            changed = Mux(stage(ours), new, word.word_select(number, width))
+            parts.append(Pipeline(m, stage(storing & (ours | ~tags.p.again)))(changed))
+        m.d.comb += [
+            waiting.ready.eq(storing),
+            port.writes.valid.eq(stage.strobe(serves[Purpose.STORE])),
+            port.writes.p.address.eq(stage(tag.address[group_bits:])),
+            port.writes.p.word.eq(Cat(parts)),
+            self.stored.eq(stage.strobe(port.writes.valid)),
+        ]
+        return m
+
+    def _ask(self, m: Module, answered: Value) -> stream.Interface:
+        """Makes the requests, and gives the tag of each."""
+        stores = queued(m, _part(m, self.stores, self.stores.p.tag), RESULT_ROWS, registered=True)
+        operands = queued(m, self.operands, 2 * RESULT_ROWS, registered=True)
+        tiles, chosen = queued(m, self.tiles), flow(Tag).create()
+        asked, requests = stream.Signature(WeightRequest).create(), self.weights.requests
+        may_ask = named(m, asked.ready & credits(m, self.start, _IN_FLIGHT, chosen.valid, answered))
+        m.d.comb += [
+            chosen.valid.eq(may_ask & (stores.valid | operands.valid | tiles.valid)),
             chosen.p.fetch.eq(tiles.p.fetch),
-            stores.ready.eq(chosen.ready),
-            operands.ready.eq(chosen.ready & ~stores.valid),
-            tiles.ready.eq(chosen.ready & ~stores.valid & ~operands.valid),
+            stores.ready.eq(may_ask),
+            operands.ready.eq(may_ask & ~stores.valid),
+            tiles.ready.eq(may_ask & ~stores.valid & ~operands.valid),
+            asked.valid.eq(chosen.valid),
+            asked.p.address.eq(chosen.p.address >> exact_log2(self._config.vectors_a_word)),
+            asked.p.modify.eq(stores.valid),
         ]
         with m.If(stores.valid):
             m.d.comb += [chosen.p.purpose.eq(Purpose.STORE), chosen.p.address.eq(stores.payload)]
@@ -79,58 +123,29 @@ class VectorPort(wiring.Component):
         with m.Else():
             m.d.comb += chosen.p.address.eq(tiles.p.address)
 
-        asking, asked = queued(m, chosen), stream.Signature(chosen.payload.shape()).create()
-        tags, free = queued(m, asked, _IN_FLIGHT), ~port.requests.valid | port.requests.ready
-        request = Signal(WeightRequest)
-        m.d.comb += [
-            asking.ready.eq(free & asked.ready),
-            asked.valid.eq(free & asking.valid),
-            asked.payload.eq(asking.payload),
-            request.address.eq(asking.p.address[group_bits:]),
-            request.modify.eq(asking.p.purpose == Purpose.STORE),
-            tags.ready.eq(arrives := stage.strobe(port.words.valid)),
-        ]
-        with m.If(free):
-            m.d.sync += [
-                port.requests.valid.eq(asking.valid & asked.ready),
-                port.requests.p.eq(request),
-            ]
+        asking = queued(m, asked)
+        m.d.comb += asking.ready.eq(~requests.valid | requests.ready)
+        with m.If(asking.ready):
+            m.d.sync += [requests.valid.eq(asking.valid), requests.payload.eq(asking.payload)]
+        return chosen
 
-        # A word takes a cycle to come here, and another to meet its tag.
-        width = words(config).size
-        word = stage(port.words.payload.as_value()[: width * config.vectors_a_word], 2)
-        tag = stage(tags.payload)
-        serves = {each: stage.strobe(arrives & (tags.p.purpose == each)) for each in Purpose}
-        group = tag.address[:group_bits]
-        vector = stage(word.word_select(group, width))
+    def _tags(self, m: Module, chosen: stream.Interface) -> stream.Interface:
+        """Queues the tags, and marks each store that is to the word of the one before."""
+        stage, marked = Pipeline(m), flow(Tag).create()
+        tag = stage(chosen.payload)
+        word = tag.address[exact_log2(self._config.vectors_a_word) :]
+        latest, has_latest = Signal.like(word, reset_less=True), Signal(reset_less=True)
         m.d.comb += [
-            self.fetched.valid.eq(stage.strobe(serves[Purpose.TILE])),
-            self.fetched.p.tag.eq(stage(tag.fetch)),
-            self.fetched.p.vector.eq(vector),
+            marked.valid.eq(stage.strobe(chosen.valid)),
+            marked.payload.eq(tag),
+            marked.p.again.eq(has_latest & (latest == word)),
         ]
-        for purpose, answers in (Purpose.SIDE, self.sides), (Purpose.ADDEND, self.addends):
-            m.d.comb += [
-                answers.valid.eq(stage.strobe(serves[purpose])),
-                answers.payload.eq(vector),
-            ]
+        with m.If(self.start | marked.valid & (tag.purpose == Purpose.STORE)):
+            m.d.sync += [latest.eq(word), has_latest.eq(~self.start)]
+        return stacked(m, marked, _IN_FLIGHT)
 
-        latest, has_latest = Signal.like(tag.address[group_bits:]), Signal()
-        storing = named(m, arrives & (tags.p.purpose == Purpose.STORE))
-        again = named(m, has_latest & (latest == tags.p.address[group_bits:]))
-        m.d.comb += waiting.ready.eq(storing)
-        with m.If(storing):
-            m.d.sync += [latest.eq(tags.p.address[group_bits:]), has_latest.eq(1)]
-        with m.If(self.start):
-            m.d.sync += has_latest.eq(0)
-        new, parts = stage(waiting.payload.as_value()), []
-        for number in range(config.vectors_a_word):
-            ours = named(m, tags.p.address[:group_bits] == number)
-            changed = Mux(stage(ours), new, word.word_select(number, width))
-            parts.append(Pipeline(m, stage(storing & (ours | ~again)))(changed))
-        m.d.comb += [
-            port.writes.valid.eq(stage.strobe(serves[Purpose.STORE])),
-            port.writes.p.address.eq(stage(latest)),
-            port.writes.p.word.eq(Cat(parts)),
-            self.stored.eq(stage.strobe(port.writes.valid)),
-        ]
-        return m
+
+def _part(m: Module, source: stream.Interface, payload: Value) -> stream.Interface:
+    part = flow(payload.shape()).create()
+    m.d.comb += [part.valid.eq(source.valid), part.payload.eq(payload)]
+    return part
