@@ -106,7 +106,7 @@ def _usual_samples(settings: Settings) -> tuple[tuple[int, ...], int]:
 def _with_made_up_samples(learner: Learner) -> Subject:
     """Noise. A grey image has as many zeros as a handwritten digit."""
     random, size = generator(0, "profile"), (_MADE_UP_SAMPLES, prod(learner.shape))
-    x = random.randint(1, 256, size, np.uint8)
+    x = random.randint(1, 256, size, dtype=np.uint8)
     if learner.shape[:2] == _MNIST_SHAPE and prod(learner.shape[2:]) == 1:
         x[random.random_sample(size) > _MNIST_INK] = 0
     return Subject(learner, x, np.arange(len(x)) % learner.network.outputs, made_up=True)
