@@ -42,5 +42,5 @@ def test_the_dither_is_uniform_and_unrelated_to_its_neighbour(over, low_bit):
 def test_stochastic_rounding_is_unbiased_however_small_the_step(step):
     every_noise = np.arange(1 << fmt.STEP_SHIFT)
     weights, steps = np.zeros((len(every_noise), 1), "i2"), np.full(len(every_noise), step, "i2")
-    matrix_ops.outer(weights, every_noise, steps, np.array([[25]], "i2"), every_noise)
+    matrix_ops.outer(weights, every_noise, steps, np.array([25], "i2"), every_noise)
     assert weights.sum() == -25 * step

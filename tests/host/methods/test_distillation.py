@@ -147,7 +147,7 @@ def test_lenet5_learns_and_exports(tmp_path):
 @pytest.mark.parametrize(
     ("inputs", "settings", "message"),
     [
-        (64, {"network": "lenet5"}, "8 x 8 do not halve"),
+        (64, {"network": "lenet5"}, "8 x 8 are too small"),
         (30, {"network": "lenet5"}, "takes images of shape"),
         (64, {"prediction": "nearest-mean"}, "Add replay or distill"),
         (64, {"method": "distill", "exemplars": 3}, "cannot keep one of each of 4"),
