@@ -114,3 +114,21 @@ def test_verify_notices_one_changed_line_of_rtl(monkeypatch):
     with simulated(System(CONFIG)) as device:
         with pytest.raises(Mismatch, match=r"weights of layer 0 at row \d+, column \d+"):
             learn_digits(Lockstep(device))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("network", "shape", "method"),
+    [("resnet8", (32, 32, 3), "distill+sb"), ("cnn1d", (100, 6), "ssa+replay")],
+)
+def test_a_built_in_network_is_verified_on_the_large_board_across_a_task(network, shape, method):
+    x = np.random.RandomState(0).randint(256, size=(6, *shape), dtype=np.uint8)
+    settings = {"network": network, "method": method, "epochs": 1, "exemplars": 4, "threshold": 1}
+    with open_device("sim", board="ulx3s-85f", verify=True) as device:
+        learner = Learner(shape, 4, device=device, **settings)
+        before = learner.codes()
+        learner.learn(x[:4], [0, 1, 0, 1], outputs=range(2))
+        learner.consolidate()
+        learner.learn(x[4:], [2, 3])
+        assert all((old != new).any() for old, new in zip(before, learner.codes(), strict=True))
+    assert all(learner.counts[each] for each in (Count.HITS, Count.MISSES))
