@@ -27,9 +27,6 @@ _OPS = {
     Unit.CONVOLUTION: (Op.SCATTER, Op.PREPARE, Op.PASS, Op.JUMP),
 }
 
-#: Wider ones would leave the first layers of most networks half empty.
-_WIDEST_VECTOR = 16
-
 #: The most that the instruction set can address.
 LIMITS: dict[str, Any] = {
     "lanes": 255,
@@ -42,6 +39,7 @@ LIMITS: dict[str, Any] = {
     "biased_relus": 1 << 16,
     "instructions": 1 << 12,
     "picks": 4,
+    "vector_lanes": 16,
     "fast_words": 1 << 24,
 }
 
@@ -70,6 +68,8 @@ class CoreConfig:
     #: Two arrays can go forward and backward at once. A single one runs every operation, so the
     #: same multipliers give twice the lanes.
     arrays: int = 2
+    #: The most channels that the convolution unit works on at once. Its size follows this.
+    vector_lanes: int = 16
     #: The first words, which answer in a cycle. Firmware keeps its busiest data in them.
     fast_words: int = LIMITS["fast_words"]
 
@@ -104,7 +104,7 @@ class CoreConfig:
     @property
     def vector(self) -> int:
         """The channels that the convolution unit works on at once: a power of two."""
-        return min(1 << self.lanes.bit_length() - 1, _WIDEST_VECTOR)
+        return 1 << min(self.lanes, self.vector_lanes).bit_length() - 1
 
     @property
     def vectors_a_word(self) -> int:

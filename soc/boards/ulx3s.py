@@ -26,7 +26,8 @@ ULX3S_85F = Board(
             inputs=4096,
             neurons=2048,
             instructions=1024,
-            picks=4,
+            # With 16, and four picks, nextpnr does not finish routing it.
+            vector_lanes=8,
         ),
         name="ulx3s-85f",
         sdram=Chip(),
