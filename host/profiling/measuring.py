@@ -16,6 +16,7 @@ from unfading.firmware.memory_map import MemoryMap
 from unfading.firmware.packing import pack
 from unfading.rtl import isa
 from unfading.soc.boards import Board, find_board
+from unfading.soc.boards.board import SETTINGS
 
 from ..devices import open_device
 from ..learning.catalogue import Plugins
@@ -71,9 +72,12 @@ def profile(
 ) -> Profile:
     """Do what ``unfading profile`` does, for the network in a folder or for a new one.
 
-    Other keywords are settings. Every step updates the weights unless they include ``skip``.
+    Other keywords are settings, of the learner or of the hardware. Every step updates the weights
+    unless they include ``skip``.
     """
-    config, settings = find_board(board).config, {"skip": 0} | settings
+    sizes = {name: settings.pop(name) for name in SETTINGS if name in settings}
+    board = find_board(board).with_settings(sizes)
+    config, settings = board.config, {"skip": 0} | settings
     model = open_device("model", board=board)  # It refuses what does not fit, with no wait.
     if folder is None:
         subject = subjects.new(model, plugins, settings)

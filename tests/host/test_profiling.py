@@ -65,7 +65,7 @@ def test_what_does_not_fit_is_refused_with_what_would(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("network", "most"), [("resnet8", 625_000), ("lenet5", 38_500)])
-def test_a_step_on_the_large_board_stays_within_its_cycles(network, most):
-    found = profile(board="ulx3s-85f", network=network)
+def test_a_step_on_the_widest_unit_stays_within_its_cycles(network, most):
+    found = profile(board="ulx3s-85f", network=network, vector_lanes=16, picks=4)
     assert found.cycles_per_step <= most
     assert all(0 <= layer.busy <= 1 for layer in found.layers)

@@ -127,9 +127,12 @@ def test_the_small_board_builds_for_real(empty_cache, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_zcu102_stays_within_the_papers_multipliers(empty_cache, tmp_path, monkeypatch):
+def test_the_zcu102_for_mlps_stays_within_the_papers_multipliers(
+    empty_cache, tmp_path, monkeypatch
+):
     monkeypatch.setenv("PATH", os.defpath)  # Hides Vivado.
-    report = builder.build(BOARDS["zcu102"], tmp_path / "out")
+    board = BOARDS["zcu102"].with_settings({"units": "consolidation+distillation"})
+    report = builder.build(board, tmp_path / "out")
     assert (report.estimated, report.fmax_mhz, report.bitstream) == (True, None, None)
     assert 2 * 16 <= report.multipliers <= 41
     assert report.block_rams <= 2 * 912

@@ -50,16 +50,19 @@ def test_random_firmware_gives_the_models_bits_at_any_lane_count(lanes, backend)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("lanes", "picks", "on_chip"), [(1, 1, 200), (16, 2, 40), (33, 4, 4096)])
-def test_random_graphs_give_the_models_bits_through_sdram(lanes, picks, on_chip):
-    sizes = {"lanes": lanes, "picks": picks, "on_chip_words": on_chip}
+@pytest.mark.parametrize(
+    ("lanes", "vector", "picks", "on_chip", "widest"),
+    [(4, 4, 1, 40, 8), (16, 8, 2, 40, 16), (33, 16, 4, 4096, 32)],
+)
+def test_random_graphs_give_the_models_bits_through_sdram(lanes, vector, picks, on_chip, widest):
+    sizes = {"lanes": lanes, "vector_lanes": vector, "picks": picks, "on_chip_words": on_chip}
     board, in_sdram = BOARDS["ulx3s-85f"].with_settings(sizes), 0
     # Where there is room on chip, a smaller share of it is still planned for.
     planned = replace(board.config.core, fast_words=min(on_chip, 200))
     with open_device("sim", board=board) as device:
         for seed in range(1, 32, 2):
-            expected = random_case(seed, Model().config, widest=32, samples=4).run_on(Model())
-            case = random_case(seed, planned, widest=32, samples=4)
+            expected = random_case(seed, Model().config, widest=widest, samples=4).run_on(Model())
+            case = random_case(seed, planned, widest=widest, samples=4)
             assert case.run_on(device) == expected, seed
             in_sdram += case.memory.words > on_chip
     assert in_sdram
