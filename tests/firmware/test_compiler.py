@@ -47,7 +47,7 @@ def test_the_longest_programs_fit_a_boards_memory_and_cross_once(network):
             Network(784, (400, 400), 10),
             Needs(),
             CoreConfig(),
-            "506,208 weight slots.*131,072.*--hidden",
+            "506,208 weight slots.*131,072.*a smaller network",
         ),
         (Network(5000, (4,), 10), Needs(), CoreConfig(), "5,000 inputs.*1,024.*smaller samples"),
         (Network(4, (4,), 40), EVERYTHING, CoreConfig(), "1,600 entries of softmax history"),
