@@ -52,7 +52,8 @@ from unfading.host.saved.learners import capture, restore
 from unfading.host.saved.snapshots import Snapshot
 
 data, path = {data!r} and Path({data!r}), Path("checkpoint")
-x, y = vars(load_dataset("mnist", data).train).values()
+samples = load_dataset("mnist", data).train
+x, y = samples.x, samples.y
 learner = Learner(784, 10, method={method!r}, epochs=1)
 learner.learn(x, y)
 started = process_time()
